@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+
+include ../config.mk
+
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+
+CFLAGS ?= -O2 -g
+# Packagers whose compiler knows newer warnings can pass WARNINGS=-Wall.
+WARNINGS ?= -Wall -Wextra -Werror
+ALL_CFLAGS = -std=gnu11 -pthread -D_GNU_SOURCE -DRDMARING_VERSION='"$(RDMARING_VERSION)"' \
+	-Iinclude -I$(BUILD)/include -I. $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1))))
+LIB_OBJECTS := $(call objects,lib/*.c lib/*/*.c)
+CLI_OBJECTS := $(call objects,cli/*.c bench/*.c)
+EXAMPLE_OBJECTS := $(call objects,examples/*.c)
+
+HEADERS := $(wildcard include/*.h)
+UAPI := $(patsubst ../uapi/%,$(BUILD)/include/linux/%,$(wildcard ../uapi/*.h))
+SONAME := librdmaring.so.0
+SHARED := $(BUILD)/lib/librdmaring.so.$(RDMARING_VERSION)
+STATIC := $(BUILD)/lib/librdmaring.a
+CLI := $(BUILD)/bin/rdmaring
+EXAMPLES := $(EXAMPLE_OBJECTS:$(BUILD)/obj/%.o=$(BUILD)/%)
+MANUALS := $(wildcard ../Documentation/man/*.[1-8])
+
+all: static $(if $(LIB_OBJECTS),$(SHARED) $(if $(CLI_OBJECTS),$(CLI)) $(EXAMPLES))
+
+static: $(UAPI) $(STATIC)
+
+$(UAPI): $(BUILD)/include/linux/%: ../uapi/%
+	$(Q)install -D -m 644 $< $@
+
+$(LIB_OBJECTS): ALL_CFLAGS += -fPIC -fno-semantic-interposition
+
+$(BUILD)/obj/%.o: %.c Makefile ../VERSION | $(UAPI)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+# A folder's time changes when a source leaves it.
+$(STATIC): $(LIB_OBJECTS) $(sort $(dir $(LIB_OBJECTS:$(BUILD)/obj/%=%)))
+	$(call say,AR)
+	@mkdir -p $(@D) && $(RM) $@
+	$(Q)$(AR) qcs $@ $(LIB_OBJECTS)
+
+$(SHARED): $(LIB_OBJECTS) lib/librdmaring.map
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,lib/librdmaring.map,-z,defs \
+		-o $@ $(LIB_OBJECTS)
+	$(Q)ln -sf $(@F) $(@D)/$(SONAME) && ln -sf $(SONAME) $(@D)/librdmaring.so
+
+# The library is linked in, so that the CLI can be copied to a machine on its own.
+$(CLI): $(CLI_OBJECTS) $(STATIC)
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^ -Wl,--as-needed -ljson-c -lm
+
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(STATIC)
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^ -Wl,--as-needed -lm
+
+manual_path = $(DATADIR)/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+COMPLETION := $(DATADIR)/bash-completion/completions/rdmaring
+
+install: all
+	install -D -t $(DESTDIR)$(BINDIR) $(CLI)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(SHARED) $(STATIC)
+	cp -P $(BUILD)/lib/$(SONAME) $(BUILD)/lib/librdmaring.so $(DESTDIR)$(LIBDIR)
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR) $(HEADERS)
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/linux $(UAPI)
+	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
+	    -e 's|@INCLUDEDIR@|$(INCLUDEDIR:$(PREFIX)/%=$${prefix}/%)|' \
+	    -e 's|@VERSION@|$(RDMARING_VERSION)|' rdmaring.pc.in | \
+		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/rdmaring.pc
+	$(if $(wildcard cli/completion.bash),\
+		install -D -m 644 cli/completion.bash $(DESTDIR)$(COMPLETION))
+	$(Q)$(foreach page,$(MANUALS),\
+		install -D -m 644 $(page) $(DESTDIR)$(call manual_path,$(page)) &&) true
+
+uninstall:
+	$(Q)$(RM) $(addprefix $(DESTDIR),$(BINDIR)/rdmaring $(COMPLETION) \
+		$(addprefix $(LIBDIR)/,$(notdir $(SHARED) $(STATIC)) $(SONAME) librdmaring.so) \
+		$(LIBDIR)/pkgconfig/rdmaring.pc $(HEADERS:include/%=$(INCLUDEDIR)/%) \
+		$(UAPI:$(BUILD)/include/%=$(INCLUDEDIR)/%) \
+		$(foreach page,$(MANUALS),$(call manual_path,$(page))))
+
+-include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(CLI_OBJECTS) $(EXAMPLE_OBJECTS))
+
+.PHONY: all static install uninstall
