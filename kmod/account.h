@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Charges memory to the user and cgroup of a caller, also later and from a worker. */
+#ifndef RR_ACCOUNT_H
+#define RR_ACCOUNT_H
+
+#include <linux/types.h>
+
+#include "why.h"
+
+struct mem_cgroup;
+struct user_struct;
+
+/**
+ * struct rr_account - whom to charge and refund
+ * @user: holds the total of locked pages
+ * @memcg: charged for GFP_KERNEL_ACCOUNT between rr_account_enter() and _leave()
+ * @limit: the caller's RLIMIT_MEMLOCK in pages
+ * @pages: what this account has charged; its owner serialises changes
+ * @exempt: the caller had CAP_IPC_LOCK
+ */
+struct rr_account {
+	struct user_struct *user;
+	struct mem_cgroup *memcg;
+	unsigned long limit;
+	unsigned long pages;
+	bool exempt;
+};
+
+/* Remembers the current task as the payer. */
+void rr_account_init(struct rr_account *account);
+/* Gives @account the payer of @from, and no charge. */
+void rr_account_copy(struct rr_account *account, const struct rr_account *from);
+/* Refunds what is still charged. Does nothing to a zeroed account. */
+void rr_account_destroy(struct rr_account *account);
+
+/* Charges RLIMIT_MEMLOCK, or fails with -ENOMEM: "@what needs ...". */
+int rr_account_charge(struct rr_account *account, unsigned long pages, const char *what,
+		      struct rr_why *why);
+void rr_account_refund(struct rr_account *account, unsigned long pages);
+
+struct mem_cgroup *rr_account_enter(const struct rr_account *account);
+void rr_account_leave(struct mem_cgroup *previous);
+
+#endif /* RR_ACCOUNT_H */

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* /dev/rdmaring: an open file takes one role, which then serves its operations. */
+#ifndef RR_DEVICE_H
+#define RR_DEVICE_H
+
+#include <linux/build_bug.h>
+#include <linux/fs.h>
+#include <linux/poll.h>
+
+#include "why.h"
+
+#define RR_MAX_ARGUMENT 256
+
+/**
+ * struct rr_call - one ioctl
+ * @file: on which it was made
+ * @object: what the file's role stands for; NULL in a set-up call
+ * @argument: the kernel's copy, zero-extended, its flags checked
+ * @why: copied to the caller if the handler has set it and the ioctl has RR_IOCTL_WHY
+ */
+struct rr_call {
+	struct file *file;
+	void *object;
+	void *argument;
+	struct rr_why why;
+};
+
+/* The argument's third field is a why pointer. */
+#define RR_IOCTL_WHY BIT(0)
+/* The argument is copied back on success. */
+#define RR_IOCTL_OUT BIT(1)
+
+struct rr_ioctl {
+	unsigned int command;
+	unsigned int size;
+	unsigned int min_size;
+	u32 known_flags;
+	unsigned int traits;
+	long (*run)(struct rr_call *call);
+};
+
+/* A row of a table that ends with {}. @last is the last field of the first release. */
+#define RR_IOCTL(_command, type, last, _known_flags, _traits, _run)                       \
+	{                                                                                 \
+		.command = (_command),                                                    \
+		.size = sizeof(type) + BUILD_BUG_ON_ZERO(sizeof(type) > RR_MAX_ARGUMENT), \
+		.min_size = offsetofend(type, last), .known_flags = (_known_flags),       \
+		.traits = (_traits), .run = (_run),                                       \
+	}
+
+/* All but @name, @ioctls and @release are optional. */
+struct rr_role {
+	const char *name;
+	const struct rr_ioctl *ioctls;
+	__poll_t (*poll)(void *object, struct file *file, poll_table *table);
+	int (*mmap)(void *object, struct file *file, struct vm_area_struct *vma);
+	ssize_t (*read)(void *object, struct kiocb *iocb, struct iov_iter *to);
+	ssize_t (*write)(void *object, struct kiocb *iocb, struct iov_iter *from);
+	/* For FIONREAD. */
+	int (*readable_bytes)(void *object);
+	/* Each close(2) and exit of a process that has the file. */
+	void (*flush)(void *object, fl_owner_t owner);
+	void (*release)(void *object);
+};
+
+/* The calls on a file without a role. They run one at a time on each file. */
+extern const struct rr_ioctl rr_channel_setup_ioctls[];
+
+/* Gives a role to the file of a set-up call, or to one from rr_file_clone(). */
+void rr_file_set_role(struct file *file, const struct rr_role *role, void *object);
+/* The object of any @file that has @role, else NULL. It lives as long as the file. */
+void *rr_file_object(struct file *file, const struct rr_role *role);
+/* Opens the device of @file again, without a role and whatever its permissions are now. */
+struct file *rr_file_clone(struct file *file, int flags);
+
+/* Numbers listeners, channels and nodes. */
+u64 rr_next_object_id(void);
+
+int rr_device_init(void);
+void rr_device_exit(void);
+
+#endif /* RR_DEVICE_H */

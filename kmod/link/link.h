@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A link is one authenticated, credited RC connection with a heartbeat. This is
+ * all that its owners, channels and DSM nodes, see of verbs and rdma_cm.
+ *
+ * Lock order: a queue's poll lock, then the owner's spinlocks, then the link's
+ * lock. So callbacks may take the owner's locks and call any function here that
+ * does not sleep, on any link, and the owner may call those under its locks.
+ */
+#ifndef RR_LINK_H
+#define RR_LINK_H
+
+#include <linux/ktime.h>
+#include <linux/list.h>
+#include <linux/socket.h>
+#include <linux/workqueue.h>
+
+#include "account.h"
+#include "why.h"
+
+struct rr_key;
+struct rr_link;
+struct rr_listener;
+
+#define RR_SERVICE_CHANNEL 1
+#define RR_SERVICE_DSM 2
+
+#define RR_MAX_CLASSES 3
+#define RR_MAX_CREDITS 63
+/* Bytes in the header of a message. */
+#define RR_MAX_HEADER 120
+/* Bytes of parameters that a connector can put under its proof. */
+#define RR_MAX_PARAMETERS 96
+
+/* Unbound. It also serves the owners' work, which may sleep. */
+extern struct workqueue_struct *rr_workqueue;
+
+/**
+ * struct rr_service - what both ends of a link agree on; part of the wire protocol
+ * @id: RR_SERVICE_*
+ * @credits: messages in flight for each class; unused classes have 0
+ * @pages: a message may carry up to a page of data after its header
+ * @leased: send heartbeats even while there is traffic, for rr_link_last_answered()
+ *
+ * A class without credit never holds up another. Messages arrive in the order in
+ * which rr_link_send() took them.
+ */
+struct rr_service {
+	u8 id;
+	u8 credits[RR_MAX_CLASSES];
+	bool pages;
+	bool leased;
+};
+
+/**
+ * struct rr_message - a received message; the peer can no longer change it
+ * @node: free for an owner that keeps the message
+ * @header: aligned to 8 bytes; zeroes follow it up to RR_MAX_HEADER
+ * @data: its data, if any
+ * @header_length: bytes at @header
+ * @data_length: bytes at @data
+ * @class: below RR_MAX_CLASSES, and within its credit
+ */
+struct rr_message {
+	struct list_head node;
+	const void *header;
+	const void *data;
+	unsigned int header_length;
+	unsigned int data_length;
+	unsigned int class;
+};
+
+/**
+ * struct rr_link_ops - how a link calls its owner
+ * @established: optional, connector only: the listener has adopted the link. Comes
+ *	before the first message.
+ * @received: a message. Return false when done with it, or true to keep it, and its
+ *	credit, until rr_link_release(). Calls for one link never overlap.
+ * @writable: something that gave -EAGAIN may now succeed, or a signalled transfer is done
+ * @written: optional: the peer's rr_link_write() has placed @length bytes
+ * @packet: optional: the oldest buffer from rr_link_post_packets() is filled
+ * @fetched: optional: rr_link_fetch() is done
+ * @closed: the link has ended with the negative errno @error, and holds nothing of the
+ *	device. Called once, last, in process context.
+ *
+ * All but @closed run with bottom halves off and must not sleep.
+ */
+struct rr_link_ops {
+	void (*established)(void *owner);
+	bool (*received)(void *owner, struct rr_message *message);
+	void (*writable)(void *owner);
+	void (*written)(void *owner, u32 length, u32 value);
+	void (*packet)(void *owner);
+	void (*fetched)(void *owner);
+	void (*closed)(void *owner, int error, const struct rr_why *why);
+};
+
+/**
+ * struct rr_link_config - for either end; the link takes its own references
+ * @service: must outlive the link
+ * @key: or NULL
+ * @account: whose cgroup pays for the link's buffers
+ * @net: the network namespace
+ * @peer_timeout_ms: a dead peer is reported within this time
+ * @tos: IP type of service
+ */
+struct rr_link_config {
+	const struct rr_service *service;
+	struct rr_key *key;
+	const struct rr_account *account;
+	struct net *net;
+	unsigned int peer_timeout_ms;
+	u8 tos;
+};
+
+/**
+ * struct rr_link_request - what a connector asks for
+ * @address: of the listener
+ * @source: to bind to, unless its family is 0. A worker may bind any port.
+ * @parameters: for the listener's owner
+ * @parameters_length: up to RR_MAX_PARAMETERS
+ * @timeout_ms: for the handshake; 0 for none
+ * @packets: if not 0, the link gets a second queue pair with this many receives
+ * @fetches: both ends may use rr_link_fetch()
+ */
+struct rr_link_request {
+	struct sockaddr_storage address;
+	struct sockaddr_storage source;
+	const void *parameters;
+	unsigned int parameters_length;
+	unsigned int timeout_ms;
+	unsigned int packets;
+	bool fetches;
+};
+
+/* Copies a key from user memory. Returns NULL for no key, or an ERR_PTR(). Sleeps. */
+struct rr_key *rr_key_from_user(const void __user *bytes, size_t length, struct rr_why *why);
+/* Both take NULL. */
+struct rr_key *rr_key_get(struct rr_key *key);
+void rr_key_put(struct rr_key *key);
+
+/* Refuses unknown families and loopback addresses. */
+int rr_address_import(struct sockaddr_storage *to, const struct rdmaring_address *from,
+		      struct rr_why *why);
+void rr_address_export(struct rdmaring_address *to, const struct sockaddr_storage *from);
+/* Puts the default in place of 0, and checks the range. */
+int rr_peer_timeout_import(unsigned int *timeout_ms, struct rr_why *why);
+
+/*
+ * Starts to connect. Sleeps. On success the caller holds a reference in *@link,
+ * which is set before any callback, and @ops->closed will be called.
+ */
+int rr_link_connect(struct rr_link **link, const struct rr_link_config *config,
+		    const struct rr_link_request *request, const struct rr_link_ops *ops,
+		    void *owner, struct rr_why *why);
+
+/**
+ * typedef rr_link_offer_fn - offers a listener's owner an authenticated link
+ * @owner: as given to rr_listener_create()
+ * @link: the new link
+ * @parameters: the connector's, unchecked, zero-extended to RR_MAX_PARAMETERS
+ * @why: the text that the peer is sent with a refusal
+ *
+ * Runs in process context, one call at a time for each listener, and must not
+ * wait for the network. Return 0 after rr_link_adopt(), or a negative errno to
+ * refuse. The link becomes writable soon after.
+ */
+typedef int rr_link_offer_fn(void *owner, struct rr_link *link, const void *parameters,
+			     struct rr_why *why);
+
+/**
+ * struct rr_listener_ops - how a listener calls its owner
+ * @offer: a new link
+ * @lost: optional: the device is gone, and nothing more will be offered. May sleep.
+ */
+struct rr_listener_ops {
+	rr_link_offer_fn *offer;
+	void (*lost)(void *owner);
+};
+
+/* Binds with the rights of the current task. Allows @backlog handshakes at once. Sleeps. */
+struct rr_listener *rr_listener_create(const struct rr_link_config *config,
+				       const struct sockaddr_storage *address, unsigned int backlog,
+				       const struct rr_listener_ops *ops, void *owner,
+				       struct rr_why *why);
+/* Frees the port and waits for running callbacks. Adopted links go on. Sleeps. */
+void rr_listener_destroy(struct rr_listener *listener);
+const struct sockaddr_storage *rr_listener_address(const struct rr_listener *listener);
+
+/* Gives the caller a reference; @ops->closed will be called. */
+void rr_link_adopt(struct rr_link *link, const struct rr_link_ops *ops, void *owner);
+
+/* A reference keeps every call here safe, and kept messages readable, after the end. */
+struct rr_link *rr_link_get(struct rr_link *link);
+/* May sleep. The link lives on until it has ended. */
+void rr_link_put(struct rr_link *link);
+
+/*
+ * Ends the link at once: what is in flight may be lost, and the peer sees
+ * ECONNRESET. The first cause is the one that @closed reports.
+ */
+__printf(3, 4) void rr_link_fail(struct rr_link *link, int error, const char *format, ...);
+/*
+ * Ends the link after what has been sent, and gives the peer @error and the first
+ * 112 bytes of the text. The wire carries ECONNREFUSED, ECONNRESET, EKEYREJECTED,
+ * EPROTO, EPROTONOSUPPORT, EINVAL, EEXIST, EBUSY, ENOMEM, ETIMEDOUT and ESHUTDOWN; any
+ * other arrives as ECONNRESET.
+ */
+__printf(3, 4) void rr_link_leave(struct rr_link *link, int error, const char *format, ...);
+/* Fails the link with -ETIMEDOUT and the static text @cause after that time; 0 cancels. */
+void rr_link_set_deadline(struct rr_link *link, unsigned int timeout_ms, const char *cause);
+
+/*
+ * Copies and sends a message. Fails with -EAGAIN while the class has no credit or
+ * the link is not ready, and with -EPIPE once it is ending.
+ */
+int rr_link_send(struct rr_link *link, unsigned int class, const void *header,
+		 unsigned int header_length, const void *data, unsigned int data_length);
+void rr_link_release(struct rr_link *link, struct rr_message *message);
+
+/* Handles waiting completions in the caller's context. Hold none of the owner's locks. */
+void rr_link_poll(struct rr_link *link);
+
+/* When the newest heartbeat that the peer has answered was sent, by ktime_get_boottime(). */
+ktime_t rr_link_last_answered(const struct rr_link *link);
+/* The peer's own peer timeout. */
+unsigned int rr_link_peer_timeout_ms(const struct rr_link *link);
+void rr_link_addresses(struct rr_link *link, struct sockaddr_storage *local,
+		       struct sockaddr_storage *peer);
+
+int rr_link_init(void);
+/* Waits until every link has ended. */
+void rr_link_exit(void);
+
+#endif /* RR_LINK_H */

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * rdmaring channels: reliable, ordered messages between two processes over RDMA.
+ *
+ * A call that fails returns -1 or NULL and sets errno. Unless errno is EAGAIN or
+ * EINTR, rdmaring_last_error() then names the cause.
+ *
+ * An address is HOST:PORT or [IPV6]:PORT. A timeout of -1 means none.
+ */
+#ifndef RDMARING_H
+#define RDMARING_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RDMARING_PROTOCOL_WRITE 1
+#define RDMARING_PROTOCOL_POLLED 2
+#define RDMARING_PROTOCOL_SEND 3
+
+/* For struct rdmaring_options and rdmaring_accept(). */
+#define RDMARING_NONBLOCK 0x01 /* set O_NONBLOCK; a connect then ends with POLLOUT */
+#define RDMARING_STRICT_END 0x02 /* closing without a shutdown resets the channel */
+
+/* For the calls on a mapped channel; rdmaring_accept() takes the first too. */
+#define RDMARING_DONTWAIT 0x10 /* fail with EAGAIN instead of waiting */
+#define RDMARING_MORE 0x20 /* hold the doorbell back: another message follows */
+#define RDMARING_SPIN 0x40 /* never sleep, and never arm a wake-up */
+
+/* Zero selects a field's default, and so do NULL options. */
+struct rdmaring_options {
+	size_t size; /* sizeof(struct rdmaring_options) */
+	unsigned int flags; /* RDMARING_NONBLOCK, RDMARING_STRICT_END */
+	unsigned int protocol; /* a listener with 0 takes any; a connector uses write */
+	size_t ring_size; /* a power of two, 4 KiB to 1 GiB; a listener's is a ceiling */
+	const void *key; /* both sides must prove that they hold it */
+	size_t key_length; /* 16 to 1024 */
+	size_t packet_size; /* send protocol: a power of two, 64 B to 1 MiB */
+	unsigned int window; /* send protocol: packets in a ring, a power of two, 2 to 4096 */
+	unsigned int alignment; /* of payloads: a power of two up to the page size */
+	unsigned int backlog; /* connections that may wait for rdmaring_accept() */
+	int connect_timeout_ms; /* 20 s by default */
+	int peer_timeout_ms; /* a dead peer is reported within this; 5 s by default */
+	unsigned int tos; /* IP type of service */
+	const char *source; /* HOST or HOST:PORT to connect from */
+	unsigned int busy_poll_us; /* a waiter polls the device this long before it sleeps */
+	unsigned int reserved; /* zero */
+};
+
+/* These return close-on-exec descriptors, which read(2), write(2) and poll(2) also take. */
+int rdmaring_listen(const char *address, const struct rdmaring_options *options);
+int rdmaring_accept(int listener, int flags);
+int rdmaring_connect(const char *address, const struct rdmaring_options *options);
+/* Both ends of one channel, looped through a local RDMA device. */
+int rdmaring_pair(int fds[2], const struct rdmaring_options *options);
+
+/* Ends this side's stream after what is committed. The peer can still send. */
+int rdmaring_shutdown(int fd);
+/* Ends both directions. The peer gets what is committed, then ECONNRESET. */
+int rdmaring_abort(int fd);
+/* Waits until the peer has released everything, or fails with ETIMEDOUT. */
+int rdmaring_drain(int fd, int timeout_ms);
+/* Bounds each blocking call on a listener or channel, which then fails with EAGAIN. */
+int rdmaring_set_timeout(int fd, int timeout_ms);
+
+/* One line of printable text about this thread's last failure. */
+const char *rdmaring_last_error(void);
+/* The library's version, such as "1.2.3". */
+const char *rdmaring_version(void);
+
+#define RDMARING_STATE_LISTENING 1
+#define RDMARING_STATE_CONNECTING 2
+#define RDMARING_STATE_CONNECTED 3
+#define RDMARING_STATE_CLOSED 4
+
+#define RDMARING_INFO_SEND_ENDED 0x1 /* this side can send no more */
+#define RDMARING_INFO_RECEIVE_ENDED 0x2 /* nothing more will arrive */
+#define RDMARING_INFO_AUTHENTICATED 0x4 /* a key is in use */
+
+#define RDMARING_ADDRESS_SIZE 80
+
+struct rdmaring_info {
+	size_t size; /* set this to sizeof(struct rdmaring_info) */
+	size_t ring_size;
+	size_t max_message;
+	size_t packet_size; /* send protocol, else 0 */
+	uint64_t id;
+	unsigned int window; /* send protocol, else 0 */
+	unsigned int alignment;
+	unsigned int protocol;
+	unsigned int state; /* RDMARING_STATE_* */
+	unsigned int flags; /* RDMARING_INFO_* */
+	int error; /* what ended it, or 0; rdmaring_last_error() then names the cause */
+	char local_address[RDMARING_ADDRESS_SIZE]; /* with the port that port 0 picked */
+	char peer_address[RDMARING_ADDRESS_SIZE]; /* empty for a listener */
+};
+
+/* The facts of a listener or channel. */
+int rdmaring_get_info(int fd, struct rdmaring_info *info);
+
+/*
+ * A mapped channel. One thread may send while another receives; two that work in
+ * one direction need their own lock. The mapping keeps the channel open, so it
+ * ends after both close(2) and rdmaring_unmap().
+ */
+struct rdmaring;
+
+/* Fails with ENOTCONN until a non-blocking connect has ended. */
+struct rdmaring *rdmaring_map(int fd);
+void rdmaring_unmap(struct rdmaring *ring);
+
+/* Room for a message of 1 to max_message bytes; a larger one fails with EMSGSIZE. */
+void *rdmaring_reserve(struct rdmaring *ring, size_t length, int flags);
+/* Sends the first @length bytes of the reservation; 0 cancels it. */
+int rdmaring_commit(struct rdmaring *ring, size_t length, int flags);
+/* Sends at once whatever RDMARING_MORE or batching has held back. */
+int rdmaring_flush(struct rdmaring *ring);
+
+/* The oldest unreleased message and its length, or 0 at the end of the stream. */
+ssize_t rdmaring_peek(struct rdmaring *ring, const void **data, int flags);
+/* The message after the newest one that is held; the oldest if none is. */
+ssize_t rdmaring_peek_next(struct rdmaring *ring, const void **data, int flags);
+/* Frees the oldest message, or fails with ENOMSG. */
+int rdmaring_release(struct rdmaring *ring);
+
+/* Reserve, copy and commit. Returns @length. */
+ssize_t rdmaring_send(struct rdmaring *ring, const void *data, size_t length, int flags);
+/* Peek, copy and release. A message above @size stays, and the call fails with EMSGSIZE. */
+ssize_t rdmaring_recv(struct rdmaring *ring, void *data, size_t size, int flags);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RDMARING_H */

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of the library share. The version script hides these names. */
+#ifndef RDMARING_INTERNAL_H
+#define RDMARING_INTERNAL_H
+
+#include <linux/rdmaring.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Sets errno and this thread's last error, escaping what is not printable. Returns -1. */
+int rdmaring__fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+
+/* For the why field of an ioctl argument that goes to rdmaring__ioctl(). */
+__u64 rdmaring__why(void);
+
+/* As ioctl(2). On failure the module's explanation, or "@action: error", is the last error. */
+int rdmaring__ioctl(int fd, unsigned long request, void *argument, const char *action);
+
+/* Opens the device close-on-exec, with extra open(2) @flags. */
+int rdmaring__open_device(int flags);
+
+/* Closes @fd on a failure path, keeping errno. Returns -1. */
+int rdmaring__close_failed(int fd);
+
+/*
+ * Copies a caller's structure, which starts with its size_t size, into the
+ * library's version of it. NULL gives zeroes.
+ */
+int rdmaring__copy_options(void *ours, size_t our_size, const void *theirs, size_t min_size);
+
+#define RDMARING__MAX_ADDRESSES 8
+
+/* Resolves HOST:PORT or [IPV6]:PORT. Returns how many addresses it stored, or -1. */
+int rdmaring__resolve(const char *text, bool port_optional,
+		      struct rdmaring_address addresses[RDMARING__MAX_ADDRESSES]);
+
+/* Writes @address in the form that rdmaring__resolve() reads; none gives "". */
+void rdmaring__format_address(const struct rdmaring_address *address, char *text, size_t size);
+
+/* Finds an address of this machine, with port 0, that belongs to an RDMA device. */
+int rdmaring__local_address(struct rdmaring_address *address);
+
+#endif /* RDMARING_INTERNAL_H */
