@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* What the benchmarks share. Functions that return an int return an exit status. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <rdmaring.h>
+
+#include "cli/cli.h"
+
+#define BENCH_MAX_LIST 32
+
+/* The values of an option such as "--size 64,4K". It is empty if the option is not given. */
+struct bench_list {
+	size_t values[BENCH_MAX_LIST];
+	size_t length;
+};
+
+/* The command line. Zero and NULL leave the choice to each benchmark. */
+struct bench_settings {
+	const char *listen, *connect; /* between two machines */
+	const char *local; /* on one machine: the host to use */
+	struct bench_list sizes, protocols, modes, channels;
+	unsigned int count;
+	unsigned int burst;
+	bool spin;
+};
+
+/* measure.c */
+
+/* How many operations to run, unmeasured, before @count measured ones. */
+unsigned int bench_warm_up(unsigned int count);
+/* Room for @count times, to be freed. Reports a failure and returns NULL. */
+uint64_t *bench_new_samples(unsigned int count);
+/* Sorts the times, and returns the one that @percent of them do not exceed. */
+uint64_t bench_percentile(uint64_t *samples, size_t count, unsigned int percent);
+/* Adds median_ns, p99_ns and mean_ns to the current result. */
+void bench_add_times(uint64_t *samples, size_t count);
+/* This machine's address on an RDMA device, or --local, with port 0. */
+int bench_local_address(const struct bench_settings *settings, char address[RDMARING_ADDRESS_SIZE]);
+
+/*
+ * output.c: a result is a row of the table, or an object in the JSON. Begin it, add its
+ * parameters and then its figures, and end it. A figure's name ends with its unit: "_ns" is
+ * shown in microseconds in the table, and "bytes_per_s" in MB/s.
+ */
+void bench_begin(const char *benchmark);
+void bench_add_text(const char *name, const char *value);
+void bench_add_number(const char *name, uint64_t value);
+void bench_add_figure(const char *name, double value);
+void bench_end(void);
+
+void bench_open_output(bool json);
+void bench_close_output(void);
+
+#endif /* BENCH_H */

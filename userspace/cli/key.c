@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+/* Key files: making them, and reading them however an editor has saved them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+#define NEW_KEY_BYTES 32
+/* Room for the longest key in UTF-16, with line ends. */
+#define MAX_FILE_SIZE (4 * CLI_MAX_KEY_LENGTH)
+
+struct key_text {
+	char bytes[MAX_FILE_SIZE + 1];
+	size_t length;
+};
+
+static bool starts_with(const struct key_text *text, const char *prefix)
+{
+	return text->length >= strlen(prefix) && !memcmp(text->bytes, prefix, strlen(prefix));
+}
+
+/* What does not convert is a binary key, and stays as it is. */
+static void convert_utf16(struct key_text *text)
+{
+	size_t in_left = text->length, out_left = sizeof(text->bytes);
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	struct key_text converted;
+	char *in = text->bytes, *out = converted.bytes;
+
+	if (converter == (iconv_t)-1)
+		return;
+	if (!iconv(converter, &in, &in_left, &out, &out_left)) {
+		converted.length = out - converted.bytes;
+		*text = converted;
+	}
+	iconv_close(converter);
+}
+
+static bool is_blank(char byte)
+{
+	return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+static void normalise(struct key_text *text)
+{
+	static const char utf8_mark[] = "\xef\xbb\xbf";
+	size_t from = 0, end;
+
+	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
+		convert_utf16(text);
+	if (starts_with(text, utf8_mark))
+		from = strlen(utf8_mark);
+	end = text->length;
+	while (from < end && is_blank(text->bytes[from]))
+		from++;
+	while (from < end && is_blank(text->bytes[end - 1]))
+		end--;
+	for (text->length = 0; from < end; from++)
+		if (text->bytes[from] != '\r' || text->bytes[from + 1] != '\n')
+			text->bytes[text->length++] = text->bytes[from];
+}
+
+static int read_private_file(FILE *file, const char *path, struct key_text *text)
+{
+	struct stat status;
+
+	text->length = fread(text->bytes, 1, sizeof(text->bytes), file);
+	if (ferror(file) || fstat(fileno(file), &status))
+		return cli_fail("cannot read key file %s: %m", path);
+	if (S_ISREG(status.st_mode) && status.st_mode & (S_IROTH | S_IWOTH))
+		return cli_fail("key file %s is world-%s; run 'chmod 600 %s'", path,
+				status.st_mode & S_IROTH ? "readable" : "writable", path);
+	return 0;
+}
+
+int cli_load_key(const char *path, const void **key, size_t *length)
+{
+	static const char remedy[] = "make one with 'rdmaring keygen FILE'";
+	static struct key_text text;
+	FILE *file;
+	int status;
+
+	*key = NULL;
+	*length = 0;
+	if (!path)
+		return 0;
+	file = fopen(path, "re");
+	if (!file)
+		return cli_fail("cannot open key file %s: %m", path);
+	status = read_private_file(file, path, &text);
+	fclose(file);
+	if (status)
+		return status;
+
+	if (text.length <= MAX_FILE_SIZE)
+		normalise(&text);
+	if (!text.length)
+		return cli_fail("key file %s is empty; %s", path, remedy);
+	if (text.length < CLI_MIN_KEY_LENGTH)
+		return cli_fail("key file %s is too short: %zu bytes, and a key needs %d; %s", path,
+				text.length, CLI_MIN_KEY_LENGTH, remedy);
+	if (text.length > CLI_MAX_KEY_LENGTH)
+		return cli_fail("key file %s is too long: a key has at most %d bytes; %s", path,
+				CLI_MAX_KEY_LENGTH, remedy);
+	*key = text.bytes;
+	*length = text.length;
+	return 0;
+}
+
+static int write_new_key(int fd, const char *name)
+{
+	unsigned char secret[NEW_KEY_BYTES];
+	char text[2 * NEW_KEY_BYTES + 1];
+	struct stat status;
+
+	/* After "keygen > FILE", the shell has made a file that everyone can read. */
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_mode & S_IRWXO &&
+	    fchmod(fd, 0600))
+		return cli_fail("cannot make %s private: %m", name);
+	if (getentropy(secret, sizeof(secret)))
+		return cli_fail("cannot get random bytes: %m");
+	for (size_t i = 0; i < sizeof(secret); i++)
+		sprintf(text + 2 * i, "%02x", secret[i]);
+	if (dprintf(fd, "%s\n", text) < 0 || close(fd))
+		return cli_fail("cannot write the key to %s: %m", name);
+	return 0;
+}
+
+int cli_keygen(int argc, char **argv)
+{
+	static const struct cli_syntax syntax = {
+		.usage = "keygen [FILE]",
+		.about = "Writes a new key for --key-file to FILE, or to standard output.\n"
+			 "Only you can read the file. Copy it to each machine.\n",
+		.max_operands = 1,
+	};
+	struct cli_arguments arguments = cli_parse(argc, argv, &syntax);
+	const char *path = arguments.operand_count ? arguments.operands[0] : "-";
+	int fd, status;
+
+	if (!strcmp(path, "-"))
+		return write_new_key(STDOUT_FILENO, "standard output");
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 && errno == EEXIST)
+		return cli_fail("%s exists already; remove it first to replace the key", path);
+	if (fd < 0)
+		return cli_fail("cannot create %s: %m", path);
+	status = write_new_key(fd, path);
+	if (status)
+		unlink(path);
+	return status;
+}

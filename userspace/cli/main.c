@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/* The rdmaring command: finds the subcommand and runs it. */
+#include <fcntl.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+static const struct command {
+	const char *name;
+	const char *help;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "keygen", "make a key for --key-file", cli_keygen },
+	{ "bench", "measure latency, message rate and bandwidth", cli_bench },
+};
+
+static int show_help(void)
+{
+	puts("usage: rdmaring COMMAND [ARGUMENT...]\n"
+	     "       rdmaring --help | --version\n\n"
+	     "Pipes and shared memory between machines, over RDMA.\n\n"
+	     "Commands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-9s %s\n", commands[i].name, commands[i].help);
+	puts("\n'rdmaring COMMAND --help' describes each.");
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc < 1)
+		cli_usage_error("a command is missing");
+	if (!strcmp(argv[0], "help") && argc > 1)
+		return run(2, (char *[]){ argv[1], "--help", NULL });
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
+		return show_help();
+	if (!strcmp(argv[0], "--version")) {
+		puts("rdmaring " RDMARING_VERSION);
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(argv[0], commands[i].name)) {
+			cli_command_name = commands[i].name;
+			return commands[i].run(argc, argv);
+		}
+	}
+	cli_usage_error("unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	/* A channel must never become a standard stream by chance. Writing to these fails. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			return EXIT_FAILURE;
+	setlocale(LC_CTYPE, "");
+
+	status = run(argc - 1, argv + 1);
+	if ((fflush(stdout) || ferror(stdout)) && !status)
+		return cli_fail("cannot write to standard output: %m");
+	return status;
+}

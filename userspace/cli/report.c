@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* Messages on standard error. */
+#include <errno.h>
+#include <rdmaring.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "cli.h"
+
+#define MAX_MESSAGE 2048
+
+const char *cli_command_name;
+
+/* @escaped needs four bytes for each of @text. */
+static void escape(char *escaped, const char *text)
+{
+	while (*text) {
+		mbstate_t state = { 0 };
+		wchar_t character;
+		ssize_t length = mbrtowc(&character, text, strlen(text), &state);
+
+		if (length > 0 && iswprint(character)) {
+			escaped = mempcpy(escaped, text, length);
+			text += length;
+		} else {
+			escaped += sprintf(escaped, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	*escaped = '\0';
+}
+
+static void report(const char *suffix, const char *format, va_list arguments)
+{
+	char text[MAX_MESSAGE], escaped[4 * MAX_MESSAGE];
+	int error = errno;
+
+	vsnprintf(text, sizeof(text), format, arguments);
+	escape(escaped, text);
+	fprintf(stderr, "rdmaring: %s%s\n", escaped, suffix);
+	errno = error;
+}
+
+void cli_note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	report("", format, arguments);
+	va_end(arguments);
+}
+
+int cli_fail(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	report("", format, arguments);
+	va_end(arguments);
+	return EXIT_FAILURE;
+}
+
+int cli_fail_library(void)
+{
+	return cli_fail("%s", rdmaring_last_error());
+}
+
+void cli_usage_error(const char *format, ...)
+{
+	va_list arguments;
+	char hint[64];
+
+	snprintf(hint, sizeof(hint), " (see 'rdmaring %s%s--help')", cli_command_name ?: "",
+		 cli_command_name ? " " : "");
+	va_start(arguments, format);
+	report(hint, format, arguments);
+	va_end(arguments);
+	exit(EXIT_USAGE);
+}
