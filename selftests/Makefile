@@ -3,8 +3,7 @@
 
 include ../config.mk
 
-FOLDERS ?= $(sort $(foreach file,$(wildcard */*_test.c */*_test.sh */helpers/*.c),\
-	$(firstword $(subst /, ,$(file)))))
+FOLDERS ?= $(patsubst %/,%,$(sort $(dir $(wildcard */*_test.c */*_test.sh))))
 KSELFTEST := $(RDMARING_CACHE)/tools/tools/testing/selftests
 
 in_folder = $(MAKE) -C $(1) -f ../folder.mk KSELFTEST=$(KSELFTEST) OUTPUT=$(BUILD)/selftests/$(1)
