@@ -11,7 +11,13 @@ make [KDIR=DIR]          rdmaring.ko, and the library, CLI and examples in build
 make module [KDIR=DIR]   the module alone; CHECKED=1 adds assertions
 make userspace           all but the module
 make install-userspace   the library, headers and CLI; takes DESTDIR and PREFIX
-make test [T=] [K=]      the tests, in guests; T=channel/ring_test K=6.12 picks one
+make install, uninstall  those, the module and its udev rule
+make deb                 Debian packages, in build/
+make demo                two guests move files and share memory
+make test [T=] [K=]      the tests, in guests; T picks a folder or program, K a kernel
+make test-debug [T=]     the same on a kernel with KASAN and lockdep, on rxe and siw
+make test-install        installs, uses and removes rdmaring in a clean guest
+make bench [B=] [K=]     rdmaring beside its peers; B picks parts (selftests/bench/run --help)
 make format [FILES=]     lay the C sources out
 make lint [FILES=]       checkpatch, clang-format, shellcheck, sparse and W=1
 make clean
@@ -49,8 +55,55 @@ userspace:
 install-userspace:
 	$(Q)$(MAKE) -C userspace install
 
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+UDEV_RULE := packaging/60-rdmaring.rules
+KERNEL_RELEASE = $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h)
+INSTALLED_MODULE = /lib/modules/$(KERNEL_RELEASE)/updates/rdmaring.ko
+
+install-udev:
+	install -D -m 644 -t $(DESTDIR)$(UDEVDIR) $(UDEV_RULE)
+
+install-dkms-source:
+	$(Q)$(foreach file,$(MODULE_SOURCES),install -D -m 644 $(file) \
+		$(DESTDIR)/usr/src/rdmaring-$(RDMARING_VERSION)/$(file) &&) true
+
+install: module install-userspace install-udev
+	install -D -m 644 rdmaring.ko $(DESTDIR)$(INSTALLED_MODULE)
+ifeq ($(DESTDIR),)
+	groupadd --force --system rdma
+	depmod $(KERNEL_RELEASE)
+	ldconfig
+	@udevadm control --reload 2>/dev/null || true
+	@echo "Load it with 'modprobe rdmaring'; from the next boot on, udev does that."
+endif
+
+uninstall: kernel-headers
+	$(Q)$(MAKE) -C userspace uninstall
+	$(RM) $(DESTDIR)$(INSTALLED_MODULE) $(DESTDIR)$(UDEVDIR)/$(notdir $(UDEV_RULE))
+ifeq ($(DESTDIR),)
+	depmod $(KERNEL_RELEASE)
+	ldconfig
+endif
+
+deb:
+	@packaging/build-debs
+
+demo:
+	@selftests/vm/run -n 2 -t 900 --unchecked --no-tests -- scripts/demo
+
 test:
 	@selftests/vm/suite $(addprefix -k ,$(K)) $(T)
+
+test-debug:
+	@selftests/vm/suite -k debug -k siw $(T)
+
+test-install: deb
+	@selftests/vm/setup root
+	@selftests/vm/run -t 5400 -m 4G --no-module --no-tests -- \
+		packaging/test-install $(T)
+
+bench:
+	@selftests/bench/run $(addprefix -k ,$(K)) $(B)
 
 format:
 	@scripts/lint --fix $(FILES)
@@ -61,5 +114,6 @@ lint:
 clean:
 	$(RM) -r $(BUILD) rdmaring.ko
 
-.PHONY: all help module-tree kernel-headers kbuild module userspace install-userspace test \
-	format lint clean
+.PHONY: all help module-tree kernel-headers kbuild module userspace install-userspace \
+	install-udev install-dkms-source install uninstall deb demo test test-debug test-install \
+	bench format lint clean
