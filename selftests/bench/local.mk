@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
 CFLAGS += -O2 -isystem /usr/include/libnl3
-LDLIBS += -Wl,--as-needed -lrdmacm -libverbs -lnl-genl-3 -lnl-3
+LDLIBS += -Wl,--as-needed -lrdmacm -libverbs -lnl-genl-3 -lnl-3 -lm

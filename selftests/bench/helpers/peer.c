@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "transport.h"
 
 #define ACK_SIZE 8
@@ -26,14 +26,6 @@ static const struct transport *transport;
 static struct endpoint end;
 static bool latency;
 static size_t size;
-
-static double nanoseconds(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
 
 static void answer(long count)
 {
