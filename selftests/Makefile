@@ -4,7 +4,8 @@
 include ../config.mk
 
 FOLDERS ?= $(patsubst %/,%,$(sort $(dir $(wildcard */*_test.c */*_test.sh))))
-KSELFTEST := $(RDMARING_CACHE)/tools/tools/testing/selftests
+# tools/testing/selftests of a kernel's source, 6.12 or later.
+KSELFTEST ?= $(RDMARING_CACHE)/tools/tools/testing/selftests
 
 in_folder = $(MAKE) -C $(1) -f ../folder.mk KSELFTEST=$(KSELFTEST) OUTPUT=$(BUILD)/selftests/$(1)
 
