@@ -22,8 +22,23 @@ struct bench_settings {
 	struct bench_list sizes, protocols, modes, channels;
 	unsigned int count;
 	unsigned int burst;
+	int wait_ms;
 	bool spin;
+	struct rdmaring_options channel; /* the key, ring size and so on */
 };
+
+/* driver.c and session.c: the channel benchmarks */
+
+int bench_latency(const struct bench_settings *settings);
+int bench_rate(const struct bench_settings *settings);
+int bench_bandwidth(const struct bench_settings *settings);
+int bench_burst(const struct bench_settings *settings);
+int bench_mixed(const struct bench_settings *settings);
+int bench_channels(const struct bench_settings *settings);
+/* Answers them for one other machine. */
+int bench_listen(const struct bench_settings *settings);
+/* Lets the other side go after the last of them. */
+int bench_close_session(void);
 
 /* measure.c */
 

@@ -3,6 +3,7 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +21,8 @@
 
 /* The command being run, such as "dsm run", for the hint in usage errors. */
 extern const char *cli_command_name;
+/* If set, what the messages are about, such as one of several peers. */
+extern const char *cli_subject;
 
 void cli_note(const char *format, ...) PRINTF_LIKE(1);
 /* These two return EXIT_FAILURE. The second prints rdmaring_last_error(). */
@@ -52,6 +55,9 @@ void cli_parse_text(const struct cli_option *option, const char *text); /* const
 void cli_parse_count(const struct cli_option *option, const char *text); /* unsigned int */
 void cli_parse_size(const struct cli_option *option, const char *text); /* size_t */
 void cli_parse_seconds(const struct cli_option *option, const char *text); /* int, in ms */
+/* The index of @text in @names, which may have gaps. */
+size_t cli_choose(const struct cli_option *option, const char *text, const char *const *names,
+		  size_t count);
 
 /* clang-format off */
 #define CLI_SWITCH(name, help, value) { name, NULL, help, cli_parse_switch, value, 0, 0 }
@@ -95,6 +101,8 @@ int cli_check_program(const char *name);
 int cli_start_program(char **argv, int input, int output, pid_t *pid);
 /* Passes signals on to it meanwhile. Death by a signal gives 128 plus its number. */
 int cli_wait_program(pid_t pid);
+/* Exits if it cannot. */
+void cli_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* The commands. argv[0] is the command's name. */
 

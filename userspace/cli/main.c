@@ -14,6 +14,8 @@ static const struct command {
 	const char *help;
 	int (*run)(int argc, char **argv);
 } commands[] = {
+	{ "listen", "wait for a connection, and pipe data through it", cli_listen },
+	{ "connect", "connect to a listener, and pipe data through it", cli_connect },
 	{ "keygen", "make a key for --key-file", cli_keygen },
 	{ "bench", "measure latency, message rate and bandwidth", cli_bench },
 };

@@ -95,6 +95,25 @@ void cli_parse_seconds(const struct cli_option *option, const char *text)
 	*(int *)option->value = round(seconds * 1000);
 }
 
+size_t cli_choose(const struct cli_option *option, const char *text, const char *const *names,
+		  size_t count)
+{
+	char choices[128] = "";
+
+	for (size_t i = 0; i < count; i++) {
+		const char *separator = i == count - 1 ? " or " : ", ";
+		size_t used = strlen(choices);
+
+		if (!names[i])
+			continue;
+		if (!strcasecmp(text, names[i]))
+			return i;
+		snprintf(choices + used, sizeof(choices) - used, "%s%s", used ? separator : "",
+			 names[i]);
+	}
+	cli_usage_error("--%s takes %s, not '%s'", option->name, choices, text);
+}
+
 static _Noreturn void show_help(const struct cli_syntax *syntax, const struct cli_option **options)
 {
 	printf("usage: rdmaring %s\n\n%s\nOptions:\n", syntax->usage, syntax->about);

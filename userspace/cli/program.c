@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Running the user's program. */
+/* Starting the user's program, and threads. */
 #include <errno.h>
 #include <limits.h>
 #include <paths.h>
@@ -103,4 +103,11 @@ int cli_wait_program(pid_t pid)
 	if (ended < 0)
 		return cli_fail("cannot wait for the program: %m");
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+}
+
+void cli_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	errno = pthread_create(thread, NULL, run, argument);
+	if (errno)
+		exit(cli_fail("cannot start a thread: %m"));
 }

@@ -14,6 +14,7 @@
 #define MAX_MESSAGE 2048
 
 const char *cli_command_name;
+const char *cli_subject;
 
 /* @escaped needs four bytes for each of @text. */
 static void escape(char *escaped, const char *text)
@@ -40,7 +41,8 @@ static void report(const char *suffix, const char *format, va_list arguments)
 
 	vsnprintf(text, sizeof(text), format, arguments);
 	escape(escaped, text);
-	fprintf(stderr, "rdmaring: %s%s\n", escaped, suffix);
+	fprintf(stderr, "rdmaring: %s%s%s%s\n", cli_subject ?: "", cli_subject ? ": " : "", escaped,
+		suffix);
 	errno = error;
 }
 
