@@ -18,7 +18,7 @@
 #define RDMARING_DEVICE_PATH "/dev/rdmaring"
 
 /* Numbers 0x40 to 0x5f are for channels, 0x60 to 0x7f for shared memory. */
-#define RDMARING_IOC_TYPE 0x1b
+#define RDMARING_IOC_TYPE 0xbe
 
 #define RDMARING_WHY_SIZE 256
 
@@ -315,16 +315,20 @@ static inline __u32 rdmaring_header_check(__u64 position_check, __u32 length)
  * struct rdmaring_command - argument of the calls that carry only flags
  * @size: sizeof(struct rdmaring_command)
  * @flags: RDMARING_NOTIFY_* for RDMARING_IOC_NOTIFY, else zero
+ * @why: receives the cause of a failure
  */
 struct rdmaring_command {
 	__u32 size;
 	__u32 flags;
+	__aligned_u64 why;
 };
 
 /* Send what is committed. Fails if some of it can never be sent. */
 #define RDMARING_NOTIFY_COMMITTED (1U << 0)
 /* A release has reached the mark. */
 #define RDMARING_NOTIFY_RELEASED (1U << 1)
+/* A record that has arrived is invalid. Ends the channel, and fails, with EPROTO. */
+#define RDMARING_NOTIFY_CORRUPT (1U << 2)
 
 #define RDMARING_IOC_NOTIFY _IO(RDMARING_IOC_TYPE, 0x45)
 #define RDMARING_IOC_SHUTDOWN _IO(RDMARING_IOC_TYPE, 0x46)

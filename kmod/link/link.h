@@ -76,7 +76,8 @@ struct rr_message {
  *	before the first message.
  * @received: a message. Return false when done with it, or true to keep it, and its
  *	credit, until rr_link_release(). Calls for one link never overlap.
- * @writable: something that gave -EAGAIN may now succeed, or a signalled transfer is done
+ * @writable: the link is ready, or something that gave -EAGAIN may now succeed
+ * @sent: optional: a signalled transfer is done
  * @written: optional: the peer's rr_link_write() has placed @length bytes
  * @packet: optional: the oldest buffer from rr_link_post_packets() is filled
  * @fetched: optional: rr_link_fetch() is done
@@ -89,6 +90,7 @@ struct rr_link_ops {
 	void (*established)(void *owner);
 	bool (*received)(void *owner, struct rr_message *message);
 	void (*writable)(void *owner);
+	void (*sent)(void *owner);
 	void (*written)(void *owner, u32 length, u32 value);
 	void (*packet)(void *owner);
 	void (*fetched)(void *owner);
@@ -203,8 +205,8 @@ __printf(3, 4) void rr_link_fail(struct rr_link *link, int error, const char *fo
 /*
  * Ends the link after what has been sent, and gives the peer @error and the first
  * 112 bytes of the text. The wire carries ECONNREFUSED, ECONNRESET, EKEYREJECTED,
- * EPROTO, EPROTONOSUPPORT, EINVAL, EEXIST, EBUSY, ENOMEM, ETIMEDOUT and ESHUTDOWN; any
- * other arrives as ECONNRESET.
+ * EPROTO, EPROTONOSUPPORT, EINVAL, EEXIST, EBUSY, ENOMEM, ETIMEDOUT, ESHUTDOWN and ENODEV;
+ * any other arrives as ECONNRESET.
  */
 __printf(3, 4) void rr_link_leave(struct rr_link *link, int error, const char *format, ...);
 /* Fails the link with -ETIMEDOUT and the static text @cause after that time; 0 cancels. */

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Addresses between the ABI and rdma_cm, and what to tell a user about a bad one. */
+#include <net/ipv6.h>
+
+#include "link/internal.h"
+
+static void import_ipv4(struct sockaddr_in *to, __be16 port, const u8 *bytes)
+{
+	to->sin_family = AF_INET;
+	to->sin_port = port;
+	memcpy(&to->sin_addr, bytes, sizeof(to->sin_addr));
+}
+
+int rr_address_import(struct sockaddr_storage *to, const struct rdmaring_address *from,
+		      struct rr_why *why)
+{
+	struct sockaddr_in6 *ipv6 = (struct sockaddr_in6 *)to;
+	struct sockaddr_in *ipv4 = (struct sockaddr_in *)to;
+	struct in6_addr bytes;
+
+	memset(to, 0, sizeof(*to));
+	memcpy(&bytes, from->bytes, sizeof(bytes));
+	if (from->family == AF_INET) {
+		if (from->scope_id || memchr_inv(from->bytes + 4, 0, sizeof(from->bytes) - 4))
+			return rr_why_set(why, -EINVAL, "an IPv4 address has only four bytes");
+		import_ipv4(ipv4, from->port, from->bytes);
+	} else if (from->family != AF_INET6) {
+		return rr_why_set(why, -EAFNOSUPPORT, "address family %u is neither IPv4 nor IPv6",
+				  from->family);
+	} else if (ipv6_addr_v4mapped(&bytes)) {
+		import_ipv4(ipv4, from->port, from->bytes + 12);
+	} else {
+		ipv6->sin6_family = AF_INET6;
+		ipv6->sin6_port = from->port;
+		ipv6->sin6_addr = bytes;
+		ipv6->sin6_scope_id = from->scope_id;
+	}
+
+	/* rdma_cm would take it for the wildcard, and let remote peers in. */
+	if (to->ss_family == AF_INET ? ipv4_is_loopback(ipv4->sin_addr.s_addr) :
+				       ipv6_addr_loopback(&bytes))
+		return rr_why_set(
+			why, -EADDRNOTAVAIL,
+			"%pISc is a loopback address, which RDMA cannot use; give the address of an interface in \"rdma link\"",
+			to);
+	return 0;
+}
+
+void rr_address_export(struct rdmaring_address *to, const struct sockaddr_storage *from)
+{
+	const struct sockaddr_in6 *ipv6 = (const struct sockaddr_in6 *)from;
+	const struct sockaddr_in *ipv4 = (const struct sockaddr_in *)from;
+
+	*to = (struct rdmaring_address){};
+	if (from->ss_family == AF_INET) {
+		to->family = AF_INET;
+		to->port = ipv4->sin_port;
+		memcpy(to->bytes, &ipv4->sin_addr, sizeof(ipv4->sin_addr));
+	} else if (from->ss_family == AF_INET6) {
+		to->family = AF_INET6;
+		to->port = ipv6->sin6_port;
+		if (ipv6_addr_type(&ipv6->sin6_addr) & IPV6_ADDR_LINKLOCAL)
+			to->scope_id = ipv6->sin6_scope_id;
+		memcpy(to->bytes, &ipv6->sin6_addr, sizeof(ipv6->sin6_addr));
+	}
+}
+
+/* Explains why @address could not be bound. */
+int rr_address_explain(struct rr_why *why, int error, const struct sockaddr_storage *address)
+{
+	switch (error) {
+	case -EADDRINUSE:
+		return rr_why_set(
+			why, error,
+			"%pISpc is already in use; choose another port, or stop what listens there",
+			address);
+	case -EADDRNOTAVAIL:
+		return rr_why_set(
+			why, error,
+			"this machine has no address %pISc; choose one from \"ip address\"",
+			address);
+	case -ENODEV:
+		return rr_why_set(
+			why, error,
+			"no RDMA device has address %pISc; see \"rdma link\", or add one with \"rdma link add rxe0 type rxe netdev INTERFACE\"",
+			address);
+	case -EACCES:
+		return rr_why_set(
+			why, error,
+			"%pISpc: a port below 1024 needs CAP_NET_BIND_SERVICE; choose a higher one",
+			address);
+	default:
+		return rr_why_set(why, error, "cannot bind to %pISpc: %pe", address,
+				  ERR_PTR(error));
+	}
+}

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the files of the link layer share.
+ *
+ * CM and completion handlers never sleep or free: they record what happened and
+ * kick the link's one work item, which does all set-up and the only teardown.
+ *
+ * Lock order: rr_listener.mutex, the owner's mutexes, rr_link.mutex; then
+ * rr_queue.poll_lock, the owner's spinlocks or rr_listener.lock, rr_link.lock.
+ */
+#ifndef RR_LINK_INTERNAL_H
+#define RR_LINK_INTERNAL_H
+
+#include <linux/kref.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
+
+#include "link/dma.h"
+#include "link/transfer.h"
+#include "link/wire.h"
+
+/* One more is requested, for the drain. */
+#define RR_SEND_DEPTH 62
+/* Slots that only the link's own messages may take. */
+#define RR_CONTROL_SLOTS 4
+
+/* The upper half of a wr_id. The lower is a send's sequence number or a receive's index. */
+enum rr_work {
+	RR_WORK_PLAIN,
+	RR_WORK_TRANSFER,
+	RR_WORK_REGISTER,
+	RR_WORK_FETCH,
+	RR_WORK_MESSAGE,
+	RR_WORK_PACKET,
+	RR_WORK_LANE_OPENER,
+	RR_WORK_DRAIN,
+};
+
+/* Bits of rr_queue.events: what the worker has to do next. */
+enum rr_event {
+	RR_EVENT_WANTED, /* connector: open this queue pair */
+	RR_EVENT_ADDRESS_RESOLVED,
+	RR_EVENT_ROUTE_RESOLVED,
+	RR_EVENT_ESTABLISHED,
+	RR_EVENT_REQUESTED, /* listener: accept this queue pair */
+	RR_EVENT_AUTHENTICATED, /* listener: offer the link */
+};
+
+/**
+ * struct rr_queue - a queue pair with its rdma_cm ID and completion queue
+ * @link: that it belongs to
+ * @id: its ID
+ * @qp: its queue pair
+ * @cq: for both directions; cleared under @poll_lock
+ * @poller: runs the completions after an interrupt
+ * @poll_lock: held across polling and dispatch, so completions stay in order
+ * @events: RR_EVENT_* bits
+ * @drained: completed once by each drain marker
+ * @posted: send requests so far
+ * @retired: those whose slots are free again
+ * @unsignalled: those since the last signalled one
+ * @max_inline: the largest inline send
+ * @peer_reads: the connector asked for RDMA READ
+ * @connected: rdma_accept() has succeeded, or the connection is established
+ */
+struct rr_queue {
+	struct rr_link *link;
+	struct rdma_cm_id *id;
+	struct ib_qp *qp;
+	struct ib_cq *cq;
+	struct irq_poll poller;
+	spinlock_t poll_lock; /* see above */
+	unsigned long events;
+	struct completion drained;
+	u32 posted;
+	u32 retired;
+	u32 unsignalled;
+	u32 max_inline;
+	bool peer_reads;
+	bool connected;
+};
+
+struct rr_buffer {
+	struct rr_message message;
+	struct rr_dma head;
+	struct rr_dma data;
+};
+
+struct rr_buffers {
+	struct rr_dma heads;
+	struct rr_buffer *buffer;
+	unsigned int count;
+};
+
+/**
+ * struct rr_class - the credit of one class of messages
+ * @window: messages that may be in flight
+ * @credits: that this side may still send
+ * @first_buffer: the first of its @window send buffers
+ * @next_buffer: they are used in turn, so a returned credit frees the oldest
+ * @taken: the peer's credits that this side has not returned
+ * @owed: those of them whose receives are posted again
+ */
+struct rr_class {
+	u8 window;
+	u8 credits;
+	u8 first_buffer;
+	u8 next_buffer;
+	u8 taken;
+	u8 owed;
+};
+
+enum rr_stage {
+	RR_STAGE_CONNECTING,
+	RR_STAGE_AWAIT_HELLO,
+	RR_STAGE_AWAIT_CHALLENGE,
+	RR_STAGE_AWAIT_PROOF,
+	RR_STAGE_AWAIT_TOKEN,
+	RR_STAGE_AWAIT_LANE,
+	RR_STAGE_AWAIT_OFFER,
+	RR_STAGE_AWAIT_READY,
+	RR_STAGE_READY,
+};
+
+/* Only ever rises. */
+enum rr_life {
+	RR_LIFE_ALIVE,
+	RR_LIFE_LEAVING, /* waiting for the peer to disconnect after a goodbye */
+	RR_LIFE_ENDING, /* nothing more is posted; the worker will tear down */
+	RR_LIFE_ENDED, /* the worker must not be queued again */
+};
+
+struct rr_heartbeat {
+	unsigned long last_heard;
+	unsigned long ping_jiffies;
+	ktime_t ping_time;
+	ktime_t last_answered;
+	bool pinging;
+	bool ping_due;
+	bool pong_due;
+};
+
+struct rr_link {
+	spinlock_t lock; /* posting, credits, and all below that changes after set-up */
+	enum rr_stage stage;
+	enum rr_life life;
+	bool starved; /* the owner has had -EAGAIN since the last writable call */
+	bool goodbye_due;
+	struct rr_class classes[RR_WIRE_CLASSES];
+	struct rr_heartbeat heartbeat;
+
+	const struct rr_link_ops *ops;
+	void *owner;
+	struct ib_pd *pd;
+	struct rr_queue main;
+	struct rr_queue lane;
+	struct rr_buffers sends;
+	struct rr_buffers receives;
+
+	struct list_head regions;
+	unsigned int unposted_pieces;
+	unsigned int pending_registrations;
+
+	struct kref references;
+	struct delayed_work work;
+	struct mutex mutex; /* keeps the device's resources from teardown */
+	unsigned long deadline;
+	const char *deadline_cause;
+	int error;
+	struct rr_why why;
+
+	const struct rr_service *service;
+	struct rr_key *key;
+	struct rr_account account;
+	struct sockaddr_storage local;
+	struct sockaddr_storage peer;
+	unsigned int timeout_ms;
+	int numa_node;
+	u8 tos;
+	bool passive;
+	bool fetches;
+	bool has_immediate;
+	bool software;
+
+	struct rr_wire_transcript transcript;
+	u8 token[RR_WIRE_TOKEN_SIZE];
+
+	/* Until a passive link is adopted or has ended. */
+	struct rr_listener *listener;
+	struct list_head listener_node;
+	unsigned long born;
+};
+
+static inline u64 rr_wr_id(enum rr_work work, u32 number)
+{
+	return (u64)work << 32 | number;
+}
+
+static inline unsigned int rr_link_lane_depth(const struct rr_link *link)
+{
+	return le32_to_cpu(link->transcript.hello.packets);
+}
+
+/* Whether the caller has to call @writable once it has dropped the lock. */
+static inline bool rr_link_take_starved(struct rr_link *link)
+{
+	lockdep_assert_held(&link->lock);
+	if (!link->starved || link->stage != RR_STAGE_READY)
+		return false;
+	link->starved = false;
+	return true;
+}
+
+/* A WRITE with immediate data skips its buffer, so that buffers and credits stay in step. */
+static inline void rr_class_spend(struct rr_class *class)
+{
+	rr_check(class->credits);
+	class->credits--;
+	if (++class->next_buffer == class->window)
+		class->next_buffer = 0;
+}
+
+/* link.c */
+struct rr_link *rr_link_alloc(const struct rr_link_config *config);
+void rr_link_start(void);
+void rr_link_kick(struct rr_link *link);
+void rr_link_raise(struct rr_queue *queue, enum rr_event event);
+__printf(3, 4) void rr_link_fail_locked(struct rr_link *link, int error, const char *format, ...);
+__printf(3, 4) void rr_link_leave_locked(struct rr_link *link, int error, const char *format, ...);
+void rr_link_lost(struct rr_link *link);
+void rr_link_violation(struct rr_link *link, const char *what);
+void rr_goodbye_encode(const struct rr_link *link, struct rr_wire_goodbye *goodbye);
+void rr_goodbye_received(struct rr_link *link, const struct rr_wire_goodbye *goodbye);
+
+/* cm.c */
+void rr_greeting_init(struct rr_wire_greeting *greeting, u8 service, unsigned int timeout_ms);
+bool rr_greeting_read(struct rr_wire_greeting *greeting, const struct rdma_cm_event *event);
+void rr_cm_attach(struct rr_queue *queue, struct rdma_cm_id *id, const struct rdma_cm_event *event);
+void rr_cm_advance(struct rr_queue *queue);
+
+/* listener.c */
+void rr_listener_offer(struct rr_link *link);
+void rr_listener_forget(struct rr_link *link);
+
+/* client.c */
+bool rr_any_device(void);
+int rr_client_init(void);
+void rr_client_exit(void);
+
+/* address.c */
+int rr_address_explain(struct rr_why *why, int error, const struct sockaddr_storage *address);
+
+/* key.c */
+int rr_key_prove(struct rr_key *key, u8 role, const struct rr_wire_transcript *transcript,
+		 u8 proof[RR_WIRE_PROOF_SIZE]);
+
+/* handshake.c */
+void rr_handshake_begin(struct rr_link *link);
+void rr_handshake_received(struct rr_link *link, enum rr_wire_type type, const void *body);
+void rr_handshake_lane_opened(struct rr_link *link);
+void rr_handshake_finish(struct rr_link *link);
+
+/* heartbeat.c */
+unsigned long rr_heartbeat_tick(struct rr_link *link);
+void rr_heartbeat_pong_received(struct rr_link *link);
+
+/* queue.c */
+void rr_queue_init(struct rr_queue *queue, struct rr_link *link);
+int rr_queue_create(struct rr_queue *queue, unsigned int receives, unsigned int segments);
+void rr_queue_destroy(struct rr_queue *queue);
+int rr_queue_post(struct rr_queue *queue, struct ib_send_wr *chain, enum rr_work work);
+int rr_queue_post_receive(struct rr_queue *queue, const struct ib_recv_wr *chain);
+int rr_queue_service_room(struct rr_queue *queue, unsigned int least);
+
+static inline unsigned int rr_queue_room(const struct rr_queue *queue)
+{
+	return RR_SEND_DEPTH - (queue->posted - queue->retired);
+}
+
+/* buffers.c */
+int rr_buffers_create(struct rr_link *link, struct rr_buffers *buffers, unsigned int count,
+		      enum dma_data_direction direction);
+void rr_buffers_unmap(struct ib_device *device, struct rr_buffers *buffers);
+void rr_buffers_free(struct rr_buffers *buffers);
+
+/* message.c */
+unsigned int rr_messages_init(struct rr_link *link);
+int rr_messages_start(struct rr_link *link, unsigned int count);
+int rr_message_post(struct rr_link *link, enum rr_wire_type type, unsigned int class,
+		    const struct kvec *body, const struct kvec *data, enum rr_work work);
+int rr_control_send(struct rr_link *link, enum rr_wire_type type, const void *body, size_t length);
+void rr_control_flush(struct rr_link *link);
+int rr_class_credits(struct rr_link *link, unsigned int class);
+u8 rr_class_repay(struct rr_class *class);
+void rr_message_received(struct rr_link *link, u32 index, const struct ib_wc *wc);
+
+/* region.c */
+void rr_regions_post(struct rr_link *link);
+struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length);
+void *rr_region_memory(const struct rr_region *region);
+u32 rr_region_size(const struct rr_region *region);
+void rr_regions_deregister(struct rr_link *link);
+void rr_regions_free(struct rr_link *link);
+
+#endif /* RR_LINK_INTERNAL_H */

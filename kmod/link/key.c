@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A shared key, and the proofs made with it. */
+#include <crypto/hash.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "link/internal.h"
+
+struct rr_key {
+	struct kref references;
+	struct crypto_shash *hmac;
+};
+
+static struct crypto_shash *hmac_from_user(const void __user *bytes, size_t length)
+{
+	struct crypto_shash *hmac;
+	u8 *secret;
+	int error;
+
+	secret = kmalloc(length, GFP_KERNEL);
+	if (!secret)
+		return ERR_PTR(-ENOMEM);
+	if (copy_from_user(secret, bytes, length))
+		hmac = ERR_PTR(-EFAULT);
+	else
+		hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
+	if (!IS_ERR(hmac)) {
+		error = crypto_shash_setkey(hmac, secret, length);
+		if (error) {
+			crypto_free_shash(hmac);
+			hmac = ERR_PTR(error);
+		}
+	}
+	kfree_sensitive(secret);
+	return hmac;
+}
+
+struct rr_key *rr_key_from_user(const void __user *bytes, size_t length, struct rr_why *why)
+{
+	struct crypto_shash *hmac;
+	struct rr_key *key;
+
+	if (!length)
+		return NULL;
+	if (length < RDMARING_MIN_KEY_LENGTH || length > RDMARING_MAX_KEY_LENGTH)
+		return ERR_PTR(rr_why_set(
+			why, -EINVAL,
+			"the key has %zu bytes, but needs %u to %u; make one with \"rdmaring keygen\"",
+			length, RDMARING_MIN_KEY_LENGTH, RDMARING_MAX_KEY_LENGTH));
+	hmac = hmac_from_user(bytes, length);
+	if (IS_ERR(hmac))
+		return ERR_PTR(rr_why_set(why, PTR_ERR(hmac),
+					  "cannot set up HMAC-SHA256 with the key: %pe", hmac));
+	key = kmalloc(sizeof(*key), GFP_KERNEL_ACCOUNT);
+	if (!key) {
+		crypto_free_shash(hmac);
+		return ERR_PTR(-ENOMEM);
+	}
+	kref_init(&key->references);
+	key->hmac = hmac;
+	return key;
+}
+
+struct rr_key *rr_key_get(struct rr_key *key)
+{
+	if (key)
+		kref_get(&key->references);
+	return key;
+}
+
+static void key_free(struct kref *references)
+{
+	struct rr_key *key = container_of(references, struct rr_key, references);
+
+	crypto_free_shash(key->hmac);
+	kfree(key);
+}
+
+void rr_key_put(struct rr_key *key)
+{
+	if (key)
+		kref_put(&key->references, key_free);
+}
+
+int rr_key_prove(struct rr_key *key, u8 role, const struct rr_wire_transcript *transcript,
+		 u8 proof[RR_WIRE_PROOF_SIZE])
+{
+	SHASH_DESC_ON_STACK(state, key->hmac);
+	int error;
+
+	state->tfm = key->hmac;
+	error = crypto_shash_init(state);
+	if (!error)
+		error = crypto_shash_update(state, &role, sizeof(role));
+	if (!error)
+		error = crypto_shash_finup(state, (const u8 *)transcript, sizeof(*transcript),
+					   proof);
+	shash_desc_zero(state);
+	return error;
+}

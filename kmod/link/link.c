@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a link: its worker, its ways to end, and the one teardown. */
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "link/internal.h"
+
+/* How long a peer may take to act on a goodbye. */
+#define GOODBYE_TIMEOUT HZ
+
+struct workqueue_struct *rr_workqueue;
+
+static atomic_t live_links;
+
+/* Error numbers differ between architectures, so the wire has its own. */
+static const int reason_errors[] = {
+	[RR_WIRE_RESET] = -ECONNRESET,
+	[RR_WIRE_REFUSED] = -ECONNREFUSED,
+	[RR_WIRE_KEY_REJECTED] = -EKEYREJECTED,
+	[RR_WIRE_VIOLATION] = -EPROTO,
+	[RR_WIRE_UNSUPPORTED] = -EPROTONOSUPPORT,
+	[RR_WIRE_INVALID] = -EINVAL,
+	[RR_WIRE_EXISTS] = -EEXIST,
+	[RR_WIRE_BUSY] = -EBUSY,
+	[RR_WIRE_NO_MEMORY] = -ENOMEM,
+	[RR_WIRE_TIMED_OUT] = -ETIMEDOUT,
+	[RR_WIRE_SHUT_DOWN] = -ESHUTDOWN,
+	[RR_WIRE_NO_DEVICE] = -ENODEV,
+};
+
+static void link_free(struct kref *references)
+{
+	struct rr_link *link = container_of(references, struct rr_link, references);
+
+	rr_regions_free(link);
+	rr_buffers_free(&link->sends);
+	rr_buffers_free(&link->receives);
+	rr_key_put(link->key);
+	rr_account_destroy(&link->account);
+	kfree(link);
+}
+
+struct rr_link *rr_link_get(struct rr_link *link)
+{
+	kref_get(&link->references);
+	return link;
+}
+
+void rr_link_put(struct rr_link *link)
+{
+	might_sleep();
+	kref_put(&link->references, link_free);
+}
+
+void rr_link_kick(struct rr_link *link)
+{
+	lockdep_assert_held(&link->lock);
+	if (link->life < RR_LIFE_ENDED)
+		mod_delayed_work(rr_workqueue, &link->work, 0);
+}
+
+void rr_link_raise(struct rr_queue *queue, enum rr_event event)
+{
+	set_bit(event, &queue->events);
+	rr_link_kick(queue->link);
+}
+
+static __printf(4, 0) void link_end(struct rr_link *link, enum rr_life life, int error,
+				    const char *format, va_list args)
+{
+	lockdep_assert_held(&link->lock);
+	if (link->life >= life)
+		return;
+	if (link->life == RR_LIFE_ALIVE)
+		link->error = rr_why_vset(&link->why, error, format, args);
+	link->life = life;
+	rr_link_kick(link);
+}
+
+void rr_link_fail_locked(struct rr_link *link, int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	link_end(link, RR_LIFE_ENDING, error, format, args);
+	va_end(args);
+}
+
+void rr_link_fail(struct rr_link *link, int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	spin_lock_bh(&link->lock);
+	link_end(link, RR_LIFE_ENDING, error, format, args);
+	spin_unlock_bh(&link->lock);
+	va_end(args);
+}
+
+void rr_link_violation(struct rr_link *link, const char *what)
+{
+	rr_link_fail_locked(link, -EPROTO, "%pISpc broke the rdmaring protocol: %s", &link->peer,
+			    what);
+}
+
+/* The connection is gone without a goodbye. */
+void rr_link_lost(struct rr_link *link)
+{
+	spin_lock_bh(&link->lock);
+	if (link->stage == RR_STAGE_READY)
+		rr_link_fail_locked(link, -ECONNRESET, "%pISpc has disconnected", &link->peer);
+	else
+		rr_link_fail_locked(link, -ECONNREFUSED, "%pISpc disconnected during the handshake",
+				    &link->peer);
+	spin_unlock_bh(&link->lock);
+}
+
+static __printf(3, 0) void link_leave(struct rr_link *link, int error, const char *format,
+				      va_list args)
+{
+	/* Before the connector's first message there is no way to say goodbye. */
+	if (link->stage <= RR_STAGE_AWAIT_HELLO) {
+		link_end(link, RR_LIFE_ENDING, error, format, args);
+	} else if (link->life == RR_LIFE_ALIVE) {
+		link_end(link, RR_LIFE_LEAVING, error, format, args);
+		link->deadline = jiffies + GOODBYE_TIMEOUT;
+		link->deadline_cause = "the peer ignored a goodbye";
+		link->goodbye_due = true;
+		rr_control_flush(link);
+	}
+}
+
+void rr_link_leave_locked(struct rr_link *link, int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	link_leave(link, error, format, args);
+	va_end(args);
+}
+
+void rr_link_leave(struct rr_link *link, int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	spin_lock_bh(&link->lock);
+	link_leave(link, error, format, args);
+	spin_unlock_bh(&link->lock);
+	va_end(args);
+}
+
+void rr_goodbye_encode(const struct rr_link *link, struct rr_wire_goodbye *goodbye)
+{
+	u32 reason = ARRAY_SIZE(reason_errors) - 1;
+
+	while (reason != RR_WIRE_RESET && reason_errors[reason] != link->error)
+		reason--;
+	*goodbye = (struct rr_wire_goodbye){ .reason = cpu_to_le32(reason) };
+	memcpy(goodbye->text, link->why.text, strnlen(link->why.text, sizeof(goodbye->text)));
+}
+
+void rr_goodbye_received(struct rr_link *link, const struct rr_wire_goodbye *goodbye)
+{
+	u32 reason = le32_to_cpu(goodbye->reason);
+
+	if (reason >= ARRAY_SIZE(reason_errors))
+		reason = RR_WIRE_RESET;
+	rr_link_fail_locked(link, reason_errors[reason], "%pISpc says: %.*s", &link->peer,
+			    (int)sizeof(goodbye->text), goodbye->text);
+}
+
+void rr_link_set_deadline(struct rr_link *link, unsigned int timeout_ms, const char *cause)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(timeout_ms);
+
+	spin_lock_bh(&link->lock);
+	if (link->life == RR_LIFE_ALIVE) {
+		/* The worker finds a later deadline by itself when the old one comes. */
+		if (timeout_ms && (!link->deadline_cause || time_before(deadline, link->deadline)))
+			rr_link_kick(link);
+		link->deadline = deadline;
+		link->deadline_cause = timeout_ms ? cause : NULL;
+	}
+	spin_unlock_bh(&link->lock);
+}
+
+/*
+ * Nothing is posted once the link is ending, so each queue can be drained. The IDs
+ * go last: rdma_cm keeps a departing device until they are destroyed.
+ */
+static void link_teardown(struct rr_link *link)
+{
+	mutex_lock(&link->mutex);
+	rr_queue_destroy(&link->lane);
+	rr_queue_destroy(&link->main);
+	if (link->pd) {
+		rr_regions_deregister(link);
+		rr_buffers_unmap(link->pd->device, &link->sends);
+		rr_buffers_unmap(link->pd->device, &link->receives);
+		ib_dealloc_pd(link->pd);
+	}
+	if (link->lane.id)
+		rdma_destroy_id(link->lane.id);
+	if (link->main.id)
+		rdma_destroy_id(link->main.id);
+	mutex_unlock(&link->mutex);
+
+	spin_lock_bh(&link->lock);
+	link->life = RR_LIFE_ENDED;
+	spin_unlock_bh(&link->lock);
+	cancel_delayed_work(&link->work);
+
+	rr_listener_forget(link);
+	if (link->ops)
+		link->ops->closed(link->owner, link->error, &link->why);
+	rr_link_put(link);
+	if (atomic_dec_and_test(&live_links))
+		wake_up_var(&live_links);
+}
+
+/* Returns the jiffies until the link's timers next need the worker. */
+static unsigned long link_check_timers(struct rr_link *link)
+{
+	unsigned long delay = MAX_JIFFY_OFFSET;
+	unsigned long now = jiffies;
+
+	lockdep_assert_held(&link->lock);
+	if (link->stage == RR_STAGE_READY && link->life == RR_LIFE_ALIVE)
+		delay = rr_heartbeat_tick(link);
+	if (!link->deadline_cause)
+		return delay;
+	if (time_before(now, link->deadline))
+		return min(delay, link->deadline - now);
+	rr_link_fail_locked(link, -ETIMEDOUT, "%pISpc: %s", &link->peer, link->deadline_cause);
+	return 0;
+}
+
+static void link_work(struct work_struct *work)
+{
+	struct rr_link *link = container_of(to_delayed_work(work), struct rr_link, work);
+	unsigned long delay;
+	bool ending;
+
+	if (READ_ONCE(link->main.events) || READ_ONCE(link->lane.events)) {
+		struct mem_cgroup *previous = rr_account_enter(&link->account);
+
+		mutex_lock(&link->mutex);
+		rr_cm_advance(&link->main);
+		rr_cm_advance(&link->lane);
+		mutex_unlock(&link->mutex);
+		if (test_and_clear_bit(RR_EVENT_AUTHENTICATED, &link->main.events))
+			rr_listener_offer(link);
+		rr_account_leave(previous);
+	}
+	/* An answer that waits behind other work on this machine is still an answer. */
+	if (READ_ONCE(link->heartbeat.pinging))
+		rr_link_poll(link);
+
+	spin_lock_bh(&link->lock);
+	delay = link_check_timers(link);
+	ending = link->life >= RR_LIFE_ENDING;
+	if (!ending && delay != MAX_JIFFY_OFFSET)
+		queue_delayed_work(rr_workqueue, &link->work, delay);
+	spin_unlock_bh(&link->lock);
+	if (ending)
+		link_teardown(link);
+}
+
+/* The one reference that it returns passes to the worker in rr_link_start(). */
+struct rr_link *rr_link_alloc(const struct rr_link_config *config)
+{
+	struct mem_cgroup *previous = rr_account_enter(config->account);
+	struct rr_link *link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT);
+
+	rr_account_leave(previous);
+	if (!link)
+		return NULL;
+	spin_lock_init(&link->lock);
+	mutex_init(&link->mutex);
+	kref_init(&link->references);
+	INIT_DELAYED_WORK(&link->work, link_work);
+	INIT_LIST_HEAD(&link->regions);
+	rr_queue_init(&link->main, link);
+	rr_queue_init(&link->lane, link);
+	rr_account_copy(&link->account, config->account);
+	link->service = config->service;
+	link->key = rr_key_get(config->key);
+	link->timeout_ms = config->peer_timeout_ms;
+	link->tos = config->tos;
+	link->born = jiffies;
+	link->heartbeat.last_answered = ktime_get_boottime();
+	return link;
+}
+
+/* Counts a link that from here on only teardown disposes of. */
+void rr_link_start(void)
+{
+	atomic_inc(&live_links);
+}
+
+void rr_link_adopt(struct rr_link *link, const struct rr_link_ops *ops, void *owner)
+{
+	rr_link_get(link);
+	link->owner = owner;
+	link->ops = ops;
+}
+
+void rr_link_addresses(struct rr_link *link, struct sockaddr_storage *local,
+		       struct sockaddr_storage *peer)
+{
+	spin_lock_bh(&link->lock);
+	*local = link->local;
+	*peer = link->peer;
+	spin_unlock_bh(&link->lock);
+}
+
+int __init rr_link_init(void)
+{
+	int error;
+
+	rr_workqueue = alloc_workqueue("rdmaring", WQ_UNBOUND, 0);
+	if (!rr_workqueue)
+		return -ENOMEM;
+	error = rr_client_init();
+	if (error)
+		destroy_workqueue(rr_workqueue);
+	return error;
+}
+
+void rr_link_exit(void)
+{
+	wait_var_event(&live_links, !atomic_read(&live_links));
+	destroy_workqueue(rr_workqueue);
+	rr_client_exit();
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Moves bytes of registered memory over a link without copying them. */
+#ifndef RR_LINK_TRANSFER_H
+#define RR_LINK_TRANSFER_H
+
+#include "link/link.h"
+
+struct page;
+struct rr_region;
+
+/* A region is registered in pieces of at least 1 << this many bytes, each with a key. */
+#define RR_MIN_PIECE_SHIFT 16
+/* The largest value that rr_link_write() can carry. */
+#define RR_MAX_WRITE_VALUE ((1U << 26) - 1)
+/* The most packets that one rr_link_send_packets() takes. */
+#define RR_PACKET_BATCH 8
+
+enum rr_region_use {
+	RR_REGION_SOURCE, /* only the local device reads it */
+	RR_REGION_PACKETS, /* only receives fill it */
+	RR_REGION_REMOTE_WRITE,
+	RR_REGION_REMOTE_READ,
+	RR_REGION_FETCH_SINK,
+};
+
+/**
+ * struct rr_region_keys - how a peer reaches a region; its address space starts at 0
+ * @keys: one for each piece
+ * @count: of pieces
+ * @shift: a piece is 1 << @shift bytes
+ */
+struct rr_region_keys {
+	u32 *keys;
+	unsigned int count;
+	unsigned int shift;
+};
+
+/*
+ * Starts to register the first @size bytes, a power of two, of @pages, which the
+ * CPU sees at @memory. The caller keeps the pages until @closed, and the link keeps
+ * the region. Sleeps, but never for the peer. Returns an ERR_PTR() on failure.
+ */
+struct rr_region *rr_link_add_region(struct rr_link *link, struct page **pages, void *memory,
+				     size_t size, enum rr_region_use use, struct rr_why *why);
+/* Whether all regions may be used and their keys sent. If not, @writable will follow. */
+bool rr_link_regions_ready(struct rr_link *link);
+const struct rr_region_keys *rr_region_keys(const struct rr_region *region);
+
+/**
+ * struct rr_write - bytes of a region that go to the same offsets of the peer's
+ * @from: the local region
+ * @to: the peer's region, of the same size
+ * @offset: of the first byte; the bytes wrap at the region's end
+ * @length: how many
+ * @value: passed once to the peer's @written, up to RR_MAX_WRITE_VALUE
+ * @announce: call the peer's @written; this takes credits of class 0
+ * @signal: call @sent when the device is done
+ */
+struct rr_write {
+	const struct rr_region *from;
+	const struct rr_region_keys *to;
+	u32 offset;
+	u32 length;
+	u32 value;
+	bool announce;
+	bool signal;
+};
+
+struct rr_extent {
+	u32 offset;
+	u32 length;
+};
+
+/*
+ * These fail as rr_link_send() does. The source must stay unchanged until the peer
+ * has acknowledged it: a completion does not free it on every device.
+ */
+
+/* Returns how many bytes it has posted. */
+int rr_link_write(struct rr_link *link, const struct rr_write *write);
+/* Reads the peer's region with @key into @sink, which is as large. */
+int rr_link_fetch(struct rr_link *link, const struct rr_region *sink, u32 key);
+/* Sends on the second queue pair, into buffers that the peer has posted: all or none. */
+int rr_link_send_packets(struct rr_link *link, const struct rr_region *from,
+			 const struct rr_extent *packets, unsigned int count, bool signal);
+/* Posts @count buffers of @size bytes, from @offset on and wrapping. */
+int rr_link_post_packets(struct rr_link *link, const struct rr_region *to, u32 offset, u32 size,
+			 unsigned int count);
+
+/* How many buffers the second queue pair takes; 0 without one. */
+unsigned int rr_link_packets(const struct rr_link *link);
+bool rr_link_can_fetch(const struct rr_link *link);
+/* Whether the CPU does the device's work, as with rxe and siw. */
+bool rr_link_is_software(const struct rr_link *link);
+int rr_link_numa_node(const struct rr_link *link);
+
+#endif /* RR_LINK_TRANSFER_H */

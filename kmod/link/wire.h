@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The link's part of the wire protocol; see Documentation/wire-protocol.md. */
+#ifndef RR_LINK_WIRE_H
+#define RR_LINK_WIRE_H
+
+#include <linux/types.h>
+
+#define RR_WIRE_MAGIC 0x676e6952 /* "Ring" */
+#define RR_WIRE_VERSION 1
+#define RR_WIRE_FEATURES 0
+
+#define RR_WIRE_NONCE_SIZE 16
+#define RR_WIRE_TOKEN_SIZE 16
+#define RR_WIRE_PROOF_SIZE 32
+
+/* In the service field of a greeting: a link's second queue pair, for packets. */
+#define RR_WIRE_SERVICE_LANE 0xff
+
+#define RR_WIRE_REJECT_BUSY 1
+#define RR_WIRE_REJECT_SERVICE 2
+#define RR_WIRE_REJECT_VERSION 3
+
+/*
+ * The private data of a request, reply or rejection. A request has the highest
+ * version and all features that the connector speaks, a reply those that hold.
+ */
+struct rr_wire_greeting {
+	__le32 magic;
+	__le16 version;
+	__u8 service;
+	__u8 rejection;
+	__le32 features;
+	__le32 peer_timeout_ms;
+	__u8 token[RR_WIRE_TOKEN_SIZE];
+	__u8 reserved[16];
+};
+
+/* Classes below this one are the service's. */
+#define RR_WIRE_CONTROL_CLASS 3
+#define RR_WIRE_CLASSES 4
+#define RR_WIRE_CONTROL_CREDITS 8
+
+/* The head of a message is at most this long, and exactly so if data follows. */
+#define RR_WIRE_HEAD_SIZE 128
+
+enum rr_wire_type {
+	RR_WIRE_SERVICE = 1,
+	RR_WIRE_WRITTEN = 2,
+	RR_WIRE_CREDIT = 3,
+	RR_WIRE_PING = 4,
+	RR_WIRE_PONG = 5,
+	RR_WIRE_GOODBYE = 6,
+	RR_WIRE_HELLO = 7,
+	RR_WIRE_CHALLENGE = 8,
+	RR_WIRE_PROOF = 9,
+	RR_WIRE_LANE = 10,
+	RR_WIRE_READY = 11,
+};
+
+/* Starts every SEND on the first queue pair. A body that is short is zero-extended. */
+struct rr_wire_header {
+	__u8 type;
+	__u8 class;
+	__u8 length;
+	__u8 reserved;
+	__u8 credits[RR_WIRE_CLASSES];
+};
+
+/* Immediate data: credits of class 0 above a value for the service. */
+#define RR_WIRE_VALUE_BITS 26
+
+/* Follows a plain WRITE where there is no immediate data. Class 0. */
+struct rr_wire_written {
+	__le32 length;
+	__le32 value;
+};
+
+#define RR_WIRE_HELLO_KEYED 0x1
+
+struct rr_wire_hello {
+	__le32 flags;
+	__le32 packets;
+	__u8 nonce[RR_WIRE_NONCE_SIZE];
+	__u8 parameters[96];
+};
+
+#define RR_WIRE_ROLE_CONNECTOR 'C'
+#define RR_WIRE_ROLE_LISTENER 'L'
+
+/* A proof is the HMAC-SHA256 of the role's byte and then this. */
+struct rr_wire_transcript {
+	struct rr_wire_greeting request;
+	struct rr_wire_greeting reply;
+	struct rr_wire_hello hello;
+	__u8 challenge[RR_WIRE_NONCE_SIZE];
+};
+
+enum rr_wire_reason {
+	RR_WIRE_RESET = 0,
+	RR_WIRE_REFUSED = 1,
+	RR_WIRE_KEY_REJECTED = 2,
+	RR_WIRE_VIOLATION = 3,
+	RR_WIRE_UNSUPPORTED = 4,
+	RR_WIRE_INVALID = 5,
+	RR_WIRE_EXISTS = 6,
+	RR_WIRE_BUSY = 7,
+	RR_WIRE_NO_MEMORY = 8,
+	RR_WIRE_TIMED_OUT = 9,
+	RR_WIRE_SHUT_DOWN = 10,
+	RR_WIRE_NO_DEVICE = 11,
+};
+
+struct rr_wire_goodbye {
+	__le32 reason;
+	__le32 reserved;
+	char text[112];
+};
+
+#endif /* RR_LINK_WIRE_H */
