@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the link reports to a channel. Nothing that the peer says is believed unchecked. */
+#include "channel/channel.h"
+
+static bool ring_received(struct rr_channel *channel, const struct rr_wire_ring *ring)
+{
+	struct rr_sender *send = &channel->send;
+	unsigned int total = 0, i;
+
+	if (channel->peer_ring_known || channel->phase < RR_PHASE_ALLOCATING)
+		return false;
+	if (channel->geometry.protocol->receive_use == RR_REGION_REMOTE_WRITE) {
+		if (ring->piece_shift < RR_MIN_PIECE_SHIFT ||
+		    ring->piece_shift > ilog2(RDMARING_MAX_RING_SIZE) ||
+		    (send->to.count && ring->piece_shift != send->to.shift))
+			return false;
+		send->to.shift = ring->piece_shift;
+		total = DIV_ROUND_UP(channel->geometry.ring_size, BIT(send->to.shift));
+	}
+	if (ring->key_count > RR_WIRE_RING_KEYS || ring->key_count > total - send->to.count)
+		return false;
+	for (i = 0; i < ring->key_count; i++)
+		send->to.keys[send->to.count++] = le32_to_cpu(ring->keys[i]);
+	send->position_key = le32_to_cpu(ring->position_key);
+	channel->peer_ring_known = send->to.count == total;
+	return true;
+}
+
+static bool is_valid_end(u8 end)
+{
+	/* Each end flag comes only with those before it. */
+	return !end || end == RR_WIRE_STATE_FIN ||
+	       (end & ~RR_WIRE_STATE_RESET) == (RR_WIRE_STATE_FIN | RR_WIRE_STATE_CLOSE);
+}
+
+static bool has_exchanged_rings(const struct rr_channel *channel)
+{
+	return channel->ring_told && channel->peer_ring_known;
+}
+
+static bool state_received(struct rr_channel *channel, const struct rr_wire_state *state)
+{
+	u8 end = state->flags & ~(RR_WIRE_STATE_NEED | RR_WIRE_STATE_WAKE);
+	struct rr_receiver *receive = &channel->receive;
+	u64 sent = le64_to_cpu(state->sent);
+
+	if (!has_exchanged_rings(channel) || !is_valid_end(end) ||
+	    (receive->peer_end & RR_WIRE_STATE_CLOSE) || sent < receive->peer_sent ||
+	    (receive->peer_end && sent != receive->peer_sent) || (end && sent < receive->arrived) ||
+	    !rr_is_record_position(channel, sent))
+		return false;
+	receive->peer_sent = sent;
+	if (!channel->geometry.protocol->peer_sent(channel, sent) ||
+	    !rr_sender_acknowledge(channel, le64_to_cpu(state->released)))
+		return false;
+	if (state->flags & RR_WIRE_STATE_NEED)
+		receive->peer_need = le64_to_cpu(state->need);
+	if (state->flags & RR_WIRE_STATE_WAKE)
+		channel->send.wake_peer_after = le64_to_cpu(state->wake_after);
+	if (end)
+		rr_channel_peer_ended(channel, end);
+	return true;
+}
+
+/* Returns the channel locked, or NULL if it no longer listens to its link. */
+static struct rr_channel *begin_event(void *owner)
+{
+	struct rr_channel *channel = owner;
+
+	spin_lock(&channel->lock);
+	if (!channel->stopped)
+		return channel;
+	spin_unlock(&channel->lock);
+	return NULL;
+}
+
+static void end_event(struct rr_channel *channel, bool valid, const char *what)
+{
+	if (valid)
+		rr_pump(channel);
+	else
+		rr_channel_fail(channel, -EPROTO, "the peer broke the rdmaring protocol: %s", what);
+	spin_unlock(&channel->lock);
+}
+
+static void established(void *owner)
+{
+	struct rr_channel *channel = owner;
+	long left = max(1L, (long)(channel->accept_deadline - jiffies));
+
+	rr_link_set_deadline(channel->link, jiffies_to_msecs(left),
+			     "the listener did not accept the connection in time");
+}
+
+static bool received(void *owner, struct rr_message *message)
+{
+	struct rr_channel *channel = begin_event(owner);
+	const u8 *type = message->header;
+
+	if (!channel)
+		return false;
+	if (*type == RR_WIRE_STATE)
+		end_event(channel, state_received(channel, message->header), "an invalid state");
+	else if (*type == RR_WIRE_RING)
+		end_event(channel, ring_received(channel, message->header), "an invalid ring");
+	else if (*type == RR_WIRE_ACCEPT)
+		end_event(channel, rr_accept_received(channel, message->header),
+			  "an invalid acceptance");
+	else
+		end_event(channel, false, "an unknown message");
+	return false;
+}
+
+static void writable(void *owner)
+{
+	rr_pump_unlocked(owner);
+}
+
+static void sent(void *owner)
+{
+	struct rr_channel *channel = begin_event(owner);
+
+	if (!channel)
+		return;
+	channel->send.in_flight--;
+	if (channel->send.end_due & RR_WIRE_STATE_CLOSE)
+		rr_channel_renew_linger(channel);
+	end_event(channel, true, NULL);
+}
+
+static void written(void *owner, u32 length, u32 value)
+{
+	struct rr_channel *channel = begin_event(owner);
+	const struct rr_protocol *protocol;
+
+	if (!channel)
+		return;
+	protocol = channel->geometry.protocol;
+	end_event(channel,
+		  has_exchanged_rings(channel) && protocol->written &&
+			  protocol->written(channel, length, value),
+		  "an invalid write");
+}
+
+/* These two come only for work that the protocol has posted. */
+
+static void packet(void *owner)
+{
+	struct rr_channel *channel = begin_event(owner);
+
+	if (channel)
+		end_event(channel, channel->geometry.protocol->packet(channel), "a stray packet");
+}
+
+static void fetched(void *owner)
+{
+	struct rr_channel *channel = begin_event(owner);
+
+	if (channel)
+		end_event(channel, channel->geometry.protocol->fetched(channel),
+			  "an invalid position");
+}
+
+static void closed(void *owner, int error, const struct rr_why *why)
+{
+	struct rr_channel *channel = owner;
+
+	spin_lock_bh(&channel->lock);
+	rr_channel_link_ended(channel, error, why);
+	spin_unlock_bh(&channel->lock);
+	rr_channel_dequeue(channel);
+	rr_channel_put(channel);
+}
+
+const struct rr_link_ops rr_channel_link_ops = {
+	.established = established,
+	.received = received,
+	.writable = writable,
+	.sent = sent,
+	.written = written,
+	.packet = packet,
+	.fetched = fetched,
+	.closed = closed,
+};

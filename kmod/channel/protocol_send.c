@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The send protocol: the ring is a window of packets, each posted as a receive, so
+ * the peer gets no key. A packet is posted again before its space is given back,
+ * which makes a full window back-pressure and never an RNR retry.
+ */
+#include <linux/log2.h>
+
+#include "channel/channel.h"
+
+static u32 default_packet_size(u32 ring_size, u32 window)
+{
+	if (window)
+		return ring_size / window;
+	return clamp(RDMARING_DEFAULT_PACKET_SIZE, ring_size / RDMARING_MAX_WINDOW,
+		     ring_size / RDMARING_MIN_WINDOW);
+}
+
+static bool fits(const struct rr_geometry *geometry, u32 max_window)
+{
+	u32 size = geometry->packet_size;
+
+	return is_power_of_2(size) && size >= RDMARING_MIN_PACKET_SIZE &&
+	       size <= RDMARING_MAX_PACKET_SIZE &&
+	       geometry->ring_size / size >= RDMARING_MIN_WINDOW &&
+	       geometry->ring_size / size <= max_window;
+}
+
+static int send_plan(struct rr_geometry *geometry, const struct rdmaring_setup *setup,
+		     struct rr_link_request *request, struct rr_why *why)
+{
+	if (!geometry->packet_size)
+		geometry->packet_size = default_packet_size(geometry->ring_size, setup->window);
+	if (!fits(geometry, RDMARING_MAX_WINDOW))
+		return rr_why_set(
+			why, -EINVAL,
+			"a ring of %u bytes in packets of %u is not %u to %u packets of %u to %u bytes",
+			geometry->ring_size, geometry->packet_size, RDMARING_MIN_WINDOW,
+			RDMARING_MAX_WINDOW, RDMARING_MIN_PACKET_SIZE, RDMARING_MAX_PACKET_SIZE);
+	request->packets = geometry->ring_size / geometry->packet_size;
+	return 0;
+}
+
+static void send_grant(struct rr_geometry *geometry, const struct rr_geometry *ceiling, u32 window)
+{
+	geometry->packet_size = min3(geometry->packet_size, ceiling->packet_size ?: U32_MAX,
+				     geometry->ring_size / RDMARING_MIN_WINDOW);
+	geometry->ring_size = min_t(u64, geometry->ring_size, (u64)window * geometry->packet_size);
+}
+
+static bool send_is_valid(const struct rr_geometry *geometry, const struct rr_link *link)
+{
+	return fits(geometry, rr_link_packets(link));
+}
+
+static int send_open(struct rr_channel *channel, struct rr_why *why)
+{
+	u32 piece = 1U << rr_region_keys(channel->receive.ring.region)->shift;
+
+	if (channel->geometry.packet_size > piece)
+		return rr_why_set(why, -EINVAL, "this RDMA device takes packets of up to %u bytes",
+				  piece);
+	return 0;
+}
+
+static void post_packets(struct rr_channel *channel, u64 from, u64 to)
+{
+	u32 size = channel->geometry.packet_size;
+
+	rr_link_post_packets(channel->link, channel->receive.ring.region,
+			     rr_ring_offset(channel, from), size, (u32)(to - from) / size);
+}
+
+static void send_start(struct rr_channel *channel)
+{
+	post_packets(channel, 0, channel->geometry.ring_size);
+}
+
+static void send_recycle(struct rr_channel *channel, u64 to)
+{
+	post_packets(channel, channel->receive.released, to);
+}
+
+/* Reads the length of the record at @position once, so that its padding need not be sent. */
+static bool begin_record(struct rr_channel *channel, struct rr_packet_state *state, u64 position)
+{
+	const struct rdmaring_record *record = rr_record_at(channel, &channel->send.ring, position);
+	u32 length = le32_to_cpu(READ_ONCE(record->length));
+
+	if (!rr_is_record_length(channel, length) ||
+	    rr_record_size(channel, length) > channel->send.committed - position)
+		return false;
+	state->data_end = position + channel->geometry.payload_offset + length;
+	state->record_end = position + rr_record_size(channel, length);
+	return true;
+}
+
+static int send_transmit(struct rr_channel *channel, bool signal)
+{
+	struct rr_packet_state state = channel->packets;
+	struct rr_extent packets[RR_PACKET_BATCH];
+	u32 size = channel->geometry.packet_size;
+	u64 position = channel->send.posted;
+	unsigned int count;
+	int error;
+
+	for (count = 0; count < RR_PACKET_BATCH && position != channel->send.committed; count++) {
+		if (position == state.record_end && !begin_record(channel, &state, position)) {
+			rr_channel_scribbled(channel, "send ring");
+			return -EPIPE;
+		}
+		packets[count].offset = rr_ring_offset(channel, position);
+		/* Alignment can leave a whole packet of padding, which still takes its turn. */
+		packets[count].length = clamp_t(s64, state.data_end - position, 1, size);
+		position += size;
+	}
+	error = rr_link_send_packets(channel->link, channel->send.ring.region, packets, count,
+				     signal);
+	if (error)
+		return error;
+	channel->packets = state;
+	return count * size;
+}
+
+static bool send_packet(struct rr_channel *channel)
+{
+	return rr_receiver_advance(channel,
+				   channel->receive.arrived + channel->geometry.packet_size);
+}
+
+/* Packets have their own queue pair, so they may be ahead of the message or behind it. */
+static bool send_peer_sent(struct rr_channel *channel, u64 sent)
+{
+	return sent <= channel->receive.told + channel->geometry.ring_size;
+}
+
+const struct rr_protocol rr_send_protocol = {
+	.id = RDMARING_PROTOCOL_SEND,
+	.name = "send",
+	.header_size = sizeof(struct rdmaring_record),
+	.receive_use = RR_REGION_PACKETS,
+	.plan = send_plan,
+	.grant = send_grant,
+	.is_valid = send_is_valid,
+	.open = send_open,
+	.start = send_start,
+	.transmit = send_transmit,
+	.recycle = send_recycle,
+	.peer_sent = send_peer_sent,
+	.packet = send_packet,
+};

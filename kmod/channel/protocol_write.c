@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The write protocol: each RDMA WRITE raises a completion at the peer, whose module
+ * publishes the new position. Released space rides along in the other direction.
+ */
+#include "channel/channel.h"
+
+static int write_transmit(struct rr_channel *channel, bool signal)
+{
+	struct rr_receiver *receive = &channel->receive;
+	u32 credit = min_t(u64, (receive->released - receive->told) / RR_WIRE_CREDIT_UNIT,
+			   RR_MAX_WRITE_VALUE);
+	int bytes = rr_sender_write(channel, credit, true, signal);
+
+	if (bytes > 0)
+		receive->told += credit * RR_WIRE_CREDIT_UNIT;
+	return bytes;
+}
+
+static bool write_written(struct rr_channel *channel, u32 length, u32 credit)
+{
+	return length && rr_is_record_position(channel, length) &&
+	       rr_sender_acknowledge(channel, channel->send.acknowledged +
+						      (u64)credit * RR_WIRE_CREDIT_UNIT) &&
+	       rr_receiver_advance(channel, channel->receive.arrived + length);
+}
+
+/* Messages and writes share one queue pair, so they arrive in order. */
+static bool write_peer_sent(struct rr_channel *channel, u64 sent)
+{
+	return sent == channel->receive.arrived;
+}
+
+const struct rr_protocol rr_write_protocol = {
+	.id = RDMARING_PROTOCOL_WRITE,
+	.name = "write",
+	.header_size = sizeof(struct rdmaring_record),
+	.receive_use = RR_REGION_REMOTE_WRITE,
+	.transmit = write_transmit,
+	.peer_sent = write_peer_sent,
+	.written = write_written,
+};

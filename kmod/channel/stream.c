@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * read(2) and write(2). They act as the library does, on the same positions in the
+ * control page, so they trust those no more than the rest of the module.
+ */
+#include <linux/sched/signal.h>
+#include <linux/uio.h>
+
+#include "channel/channel.h"
+
+static long timeout_for(const struct rr_channel *channel, const struct kiocb *iocb)
+{
+	if ((iocb->ki_filp->f_flags & O_NONBLOCK) || (iocb->ki_flags & IOCB_NOWAIT))
+		return 0;
+	return rr_timeout_jiffies(READ_ONCE(channel->timeout_ms));
+}
+
+static int lock_direction(struct mutex *mutex, const struct kiocb *iocb)
+{
+	if (iocb->ki_flags & IOCB_NOWAIT)
+		return mutex_trylock(mutex) ? 0 : -EAGAIN;
+	return mutex_lock_killable(mutex);
+}
+
+/* Returns the bytes copied, 0 if there is no whole record at *@position, or an error. */
+static ssize_t copy_records(struct rr_channel *channel, struct iov_iter *to, u64 *position)
+{
+	u32 taken = READ_ONCE(channel->control->taken);
+	ssize_t total = 0;
+	int error = 0;
+
+	lockdep_assert_held(&channel->receive_mutex);
+	*position = READ_ONCE(channel->control->released);
+	while (iov_iter_count(to)) {
+		/* The rest of a record that was begun needs no second checksum. */
+		int length = taken ? rr_record_length(channel, *position) :
+				     rr_record_inspect(channel, *position, true);
+		const void *record = rr_record_at(channel, &channel->receive.ring, *position);
+		size_t copied;
+
+		if (!length)
+			break;
+		if (length < 0 || taken >= length) {
+			error = rr_channel_corrupt(channel);
+			break;
+		}
+		copied = copy_to_iter(record + channel->geometry.payload_offset + taken,
+				      length - taken, to);
+		total += copied;
+		taken += copied;
+		if (taken < length) {
+			error = -EFAULT; /* counts only if nothing was copied */
+			break;
+		}
+		*position += rr_record_size(channel, length);
+		taken = 0;
+		cond_resched();
+	}
+	if (!total)
+		return error;
+	rr_receiver_publish_release(channel, *position, taken);
+	return total;
+}
+
+static void finish_read(struct rr_channel *channel, u64 position)
+{
+	smp_mb(); /* (E) */
+	if (position >= READ_ONCE(channel->status->release_mark))
+		rr_pump_unlocked(channel);
+	/* Edge-triggered epoll may take a short read to mean that the ring is empty. */
+	if (channel->geometry.protocol->unannounced && waitqueue_active(&channel->waiters) &&
+	    position >= READ_ONCE(channel->status->arrived))
+		rr_receiver_arm(channel, position);
+}
+
+ssize_t rr_stream_read(void *object, struct kiocb *iocb, struct iov_iter *to)
+{
+	struct rr_channel *channel = object;
+	long timeout = timeout_for(channel, iocb);
+	ssize_t result;
+	u64 position;
+
+	if (!iov_iter_count(to))
+		return 0;
+	result = rr_wait_connected(channel, &timeout);
+	while (!result) {
+		result = lock_direction(&channel->receive_mutex, iocb);
+		if (result)
+			return result;
+		result = copy_records(channel, to, &position);
+		mutex_unlock(&channel->receive_mutex);
+		if (result > 0)
+			finish_read(channel, position);
+		if (result)
+			return result;
+		result = rr_wait_record(channel, RR_OLDEST_RECORD, &timeout);
+		if (result == RR_END_OF_STREAM)
+			return 0;
+		if (!result && fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	return result;
+}
+
+/* The free space from which a write goes ahead with as much as fits. */
+u32 rr_stream_threshold(const struct rr_channel *channel)
+{
+	return max(rr_ring_quarter(channel), rr_record_size(channel, 1));
+}
+
+/* Returns the bytes of one new record, or an error; -EAGAIN comes with the *@limit it needs. */
+static ssize_t write_record(struct rr_channel *channel, struct iov_iter *from, u64 *limit)
+{
+	const struct rr_geometry *geometry = &channel->geometry;
+	size_t length = min_t(size_t, iov_iter_count(from), geometry->max_message);
+	u64 position = READ_ONCE(channel->control->committed);
+	struct rdmaring_record *record = rr_record_at(channel, &channel->send.ring, position);
+	/* (C) */
+	u64 end = smp_load_acquire(&channel->status->limit);
+	u64 room;
+
+	lockdep_assert_held(&channel->send_mutex);
+	if (!end)
+		return READ_ONCE(channel->send.error) ?: -EPIPE;
+	room = end - position;
+	if (room > geometry->ring_size || !rr_is_record_position(channel, position)) {
+		spin_lock_bh(&channel->lock);
+		rr_channel_scribbled(channel, "committed position");
+		spin_unlock_bh(&channel->lock);
+		return -EPROTO;
+	}
+	room = round_down(room, geometry->granule);
+	*limit = position + min(rr_record_size(channel, length), rr_stream_threshold(channel));
+	if (*limit > position + room)
+		return -EAGAIN;
+
+	length = min_t(u64, length, room - geometry->payload_offset);
+	length = copy_from_iter((void *)record + geometry->payload_offset, length, from);
+	if (!length)
+		return -EFAULT;
+	*record = (struct rdmaring_record){ .length = cpu_to_le32(length) };
+	if (geometry->protocol->seal)
+		geometry->protocol->seal(channel, position, length);
+	/* (A) */
+	smp_store_release(&channel->control->committed, position + rr_record_size(channel, length));
+	smp_mb(); /* (D) */
+	if (READ_ONCE(channel->status->doorbell) >= RDMARING_DOORBELL_IDLE) {
+		int error = rr_notify_committed(channel);
+
+		if (error) {
+			iov_iter_revert(from, length);
+			return error;
+		}
+	}
+	return length;
+}
+
+ssize_t rr_stream_write(void *object, struct kiocb *iocb, struct iov_iter *from)
+{
+	struct rr_channel *channel = object;
+	long timeout = timeout_for(channel, iocb);
+	ssize_t result, total = 0;
+	u64 limit = 0;
+
+	result = rr_wait_connected(channel, &timeout) ?: READ_ONCE(channel->send.error);
+	while (result >= 0 && iov_iter_count(from)) {
+		result = lock_direction(&channel->send_mutex, iocb);
+		if (result)
+			break;
+		result = write_record(channel, from, &limit);
+		mutex_unlock(&channel->send_mutex);
+		if (result > 0)
+			total += result;
+		else if (result == -EAGAIN)
+			result = rr_wait_space(channel, limit, &timeout);
+		if (iov_iter_count(from))
+			cond_resched();
+	}
+	if (!total && result == -EPIPE)
+		send_sig(SIGPIPE, current, 0);
+	return total ?: result;
+}
+
+int rr_stream_readable_bytes(void *object)
+{
+	struct rr_channel *channel = object;
+	u64 position, end;
+	int length, total;
+
+	if (!rr_channel_is_open(channel))
+		return 0;
+	if (mutex_lock_killable(&channel->receive_mutex))
+		return -EINTR;
+	position = READ_ONCE(channel->control->released);
+	end = position + channel->geometry.ring_size;
+	total = -min(READ_ONCE(channel->control->taken), channel->geometry.max_message);
+	while (position < end && (length = rr_record_inspect(channel, position, true)) > 0) {
+		total += length;
+		position += rr_record_size(channel, length);
+		cond_resched();
+	}
+	mutex_unlock(&channel->receive_mutex);
+	return max(total, 0);
+}

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <asm/ioctls.h>
+#include <linux/compat.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "compat.h"
+#include "device.h"
+
+struct rr_file {
+	struct mutex setup_mutex; /* lets only one set-up call give the file a role */
+	const struct rr_role *role;
+	void *object;
+};
+
+/* How every argument begins; @why only with RR_IOCTL_WHY. */
+struct rr_argument_head {
+	u32 size;
+	u32 flags;
+	u64 why;
+};
+
+static const struct rr_ioctl *const setup_tables[] = {
+	rr_channel_setup_ioctls,
+};
+
+static const struct rr_role no_role = {
+	.name = "a file without a role",
+};
+
+static const struct file_operations rr_file_operations;
+
+u64 rr_next_object_id(void)
+{
+	static atomic64_t last_id;
+
+	return atomic64_inc_return(&last_id);
+}
+
+static const struct rr_role *role_of(struct file *file, void **object)
+{
+	struct rr_file *state = file->private_data;
+	/* Pairs with rr_file_set_role(): a role comes with its object. */
+	const struct rr_role *role = smp_load_acquire(&state->role);
+
+	*object = role == &no_role ? NULL : state->object;
+	return role;
+}
+
+void rr_file_set_role(struct file *file, const struct rr_role *role, void *object)
+{
+	struct rr_file *state = file->private_data;
+
+	state->object = object;
+	/* Pairs with role_of(). */
+	smp_store_release(&state->role, role);
+}
+
+void *rr_file_object(struct file *file, const struct rr_role *role)
+{
+	void *object;
+
+	return file->f_op == &rr_file_operations && role_of(file, &object) == role ? object : NULL;
+}
+
+struct file *rr_file_clone(struct file *file, int flags)
+{
+	return dentry_open(&file->f_path, O_RDWR | O_LARGEFILE | flags, current_cred());
+}
+
+static const struct rr_ioctl *find_ioctl(const struct rr_ioctl *table, unsigned int command)
+{
+	for (; table && table->run; table++)
+		if (table->command == command)
+			return table;
+	return NULL;
+}
+
+static long run_ioctl(const struct rr_ioctl *ioctl, struct file *file, void *object,
+		      void __user *user_argument)
+{
+	union {
+		struct rr_argument_head head;
+		u8 bytes[RR_MAX_ARGUMENT];
+	} argument;
+	char __user *user_why = NULL;
+	struct rr_call call;
+	long result;
+	u32 size;
+
+	if (get_user(size, (u32 __user *)user_argument))
+		return -EFAULT;
+	if (size < ioctl->min_size)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	result = copy_struct_from_user(&argument, ioctl->size, user_argument, size);
+	if (result)
+		return result;
+	argument.head.size = size;
+	if (ioctl->traits & RR_IOCTL_WHY)
+		user_why = u64_to_user_ptr(argument.head.why);
+
+	call.file = file;
+	call.object = object;
+	call.argument = &argument;
+	call.why.text[0] = '\0';
+	if (argument.head.flags & ~ioctl->known_flags)
+		result = rr_why_set(&call.why, -EOPNOTSUPP,
+				    "this rdmaring module does not know the flags %#x",
+				    argument.head.flags & ~ioctl->known_flags);
+	else
+		result = ioctl->run(&call);
+
+	/* The text is a courtesy: a bad pointer must not hide the result. */
+	if (user_why && call.why.text[0] &&
+	    copy_to_user(user_why, call.why.text, strlen(call.why.text) + 1) && result >= 0)
+		return -EFAULT;
+	if (result >= 0 && (ioctl->traits & RR_IOCTL_OUT) &&
+	    copy_to_user(user_argument, &argument, min(size, ioctl->size)))
+		return -EFAULT;
+	return result;
+}
+
+static long run_setup_ioctl(struct file *file, unsigned int command, void __user *argument)
+{
+	struct rr_file *state = file->private_data;
+	const struct rr_ioctl *ioctl = NULL;
+	unsigned int i;
+	long result;
+
+	for (i = 0; !ioctl && i < ARRAY_SIZE(setup_tables); i++)
+		ioctl = find_ioctl(setup_tables[i], command);
+	if (!ioctl)
+		return -ENOTTY;
+	if (mutex_lock_interruptible(&state->setup_mutex))
+		return -ERESTARTSYS;
+	result = state->role == &no_role ? run_ioctl(ioctl, file, NULL, argument) : -ENOTTY;
+	mutex_unlock(&state->setup_mutex);
+	return result;
+}
+
+static long rr_file_ioctl(struct file *file, unsigned int command, unsigned long value)
+{
+	void __user *argument = (void __user *)value;
+	const struct rr_ioctl *ioctl;
+	const struct rr_role *role;
+	void *object;
+	int bytes;
+
+	role = role_of(file, &object);
+	if (role == &no_role)
+		return run_setup_ioctl(file, command, argument);
+	ioctl = find_ioctl(role->ioctls, command);
+	if (ioctl)
+		return run_ioctl(ioctl, file, object, argument);
+	if (command != FIONREAD || !role->readable_bytes)
+		return -ENOTTY;
+	bytes = role->readable_bytes(object);
+	return bytes < 0 ? bytes : put_user(bytes, (int __user *)argument);
+}
+
+static __poll_t rr_file_poll(struct file *file, poll_table *table)
+{
+	void *object;
+	const struct rr_role *role = role_of(file, &object);
+
+	return role->poll ? role->poll(object, file, table) : EPOLLERR;
+}
+
+static int rr_file_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	void *object;
+	const struct rr_role *role = role_of(file, &object);
+
+	return role->mmap ? role->mmap(object, file, vma) : -ENODEV;
+}
+
+static ssize_t rr_file_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	void *object;
+	const struct rr_role *role = role_of(iocb->ki_filp, &object);
+
+	return role->read ? role->read(object, iocb, to) : -ENOTCONN;
+}
+
+static ssize_t rr_file_write(struct kiocb *iocb, struct iov_iter *from)
+{
+	void *object;
+	const struct rr_role *role = role_of(iocb->ki_filp, &object);
+
+	return role->write ? role->write(object, iocb, from) : -ENOTCONN;
+}
+
+static int rr_file_flush(struct file *file, fl_owner_t owner)
+{
+	void *object;
+	const struct rr_role *role = role_of(file, &object);
+
+	if (role->flush)
+		role->flush(object, owner);
+	return 0;
+}
+
+static int rr_file_open(struct inode *inode, struct file *file)
+{
+	struct rr_file *state = kzalloc(sizeof(*state), GFP_KERNEL_ACCOUNT);
+
+	if (!state)
+		return -ENOMEM;
+	mutex_init(&state->setup_mutex);
+	state->role = &no_role;
+	file->private_data = state;
+	file->f_mode |= FMODE_NOWAIT;
+	return stream_open(inode, file);
+}
+
+static int rr_file_release(struct inode *inode, struct file *file)
+{
+	struct rr_file *state = file->private_data;
+
+	if (state->role->release)
+		state->role->release(state->object);
+	kfree(state);
+	return 0;
+}
+
+static const struct file_operations rr_file_operations = {
+	.owner = THIS_MODULE,
+	.open = rr_file_open,
+	.flush = rr_file_flush,
+	.release = rr_file_release,
+	.unlocked_ioctl = rr_file_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.poll = rr_file_poll,
+	.mmap = rr_file_mmap,
+	.read_iter = rr_file_read,
+	.write_iter = rr_file_write,
+	.splice_read = copy_splice_read,
+	.splice_write = iter_file_splice_write,
+};
+
+static struct miscdevice rr_miscdevice = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "rdmaring",
+	.fops = &rr_file_operations,
+	.mode = 0660,
+};
+
+int __init rr_device_init(void)
+{
+	return misc_register(&rr_miscdevice);
+}
+
+void rr_device_exit(void)
+{
+	misc_deregister(&rr_miscdevice);
+}

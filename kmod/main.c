@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "device.h"
+#include "link/link.h"
+
+/* Positions are 64 bits wide, and shared with processes without a lock. */
+static_assert(BITS_PER_LONG == 64, "rdmaring needs a 64-bit kernel");
+
+static int __init rr_init(void)
+{
+	int error;
+
+	error = rr_link_init();
+	if (error)
+		return error;
+	error = rr_device_init();
+	if (error)
+		rr_link_exit();
+	return error;
+}
+
+static void __exit rr_exit(void)
+{
+	rr_device_exit();
+	rr_link_exit();
+}
+
+module_init(rr_init);
+module_exit(rr_exit);
+
+MODULE_DESCRIPTION("Ring channels and distributed shared memory over RDMA");
+MODULE_LICENSE("GPL");
+MODULE_VERSION(RDMARING_VERSION);
