@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* The calls that make a listener or a channel. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <rdmaring.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define SETUP_FLAGS (RDMARING_NONBLOCK | RDMARING_STRICT_END)
+
+/* The module checks the values; this only makes sure that they reach it unchanged. */
+static int check_options(const struct rdmaring_options *options)
+{
+	if (options->flags & ~SETUP_FLAGS)
+		return rdmaring__fail(EINVAL, "unknown flags %#x in the options",
+				      options->flags & ~SETUP_FLAGS);
+	if (options->reserved)
+		return rdmaring__fail(EINVAL, "the options' reserved field is not zero");
+	if (options->ring_size > RDMARING_MAX_RING_SIZE)
+		return rdmaring__fail(EINVAL, "the ring size is %zu, but can be at most 1 GiB",
+				      options->ring_size);
+	if (options->packet_size > RDMARING_MAX_PACKET_SIZE)
+		return rdmaring__fail(EINVAL, "the packet size is %zu, but can be at most 1 MiB",
+				      options->packet_size);
+	if (options->key_length > RDMARING_MAX_KEY_LENGTH)
+		return rdmaring__fail(EINVAL, "the key has %zu bytes, but can have at most %u",
+				      options->key_length, RDMARING_MAX_KEY_LENGTH);
+	/* Going on without the key that was meant would be a silent loss of security. */
+	if (!options->key != !options->key_length)
+		return rdmaring__fail(EINVAL, "a key needs both its bytes and its length");
+	if (options->tos > UINT8_MAX)
+		return rdmaring__fail(EINVAL, "the type of service is %u, but can be at most 255",
+				      options->tos);
+	if (options->connect_timeout_ms < -1)
+		return rdmaring__fail(EINVAL, "the connect timeout is %d ms; use -1 for none",
+				      options->connect_timeout_ms);
+	if (options->peer_timeout_ms < 0)
+		return rdmaring__fail(EINVAL, "the peer timeout is %d ms, but must be %u to %u",
+				      options->peer_timeout_ms, RDMARING_MIN_PEER_TIMEOUT_MS,
+				      RDMARING_MAX_PEER_TIMEOUT_MS);
+	return 0;
+}
+
+/* Returns the flags for open(2), or -1. */
+static int prepare(struct rdmaring_setup *setup, const struct rdmaring_options *given)
+{
+	struct rdmaring_address sources[RDMARING__MAX_ADDRESSES] = {};
+	struct rdmaring_options options;
+
+	if (rdmaring__copy_options(&options, sizeof(options), given,
+				   offsetof(struct rdmaring_options, packet_size)) ||
+	    check_options(&options) ||
+	    (options.source && rdmaring__resolve(options.source, true, sources) < 0))
+		return -1;
+	*setup = (struct rdmaring_setup){
+		.size = sizeof(*setup),
+		.flags = options.flags & RDMARING_STRICT_END ? RDMARING_SETUP_STRICT_END : 0,
+		.why = rdmaring__why(),
+		.source = sources[0],
+		.key = (uintptr_t)options.key,
+		.key_length = options.key_length,
+		.protocol = options.protocol,
+		.ring_size = options.ring_size,
+		.packet_size = options.packet_size,
+		.window = options.window,
+		.alignment = options.alignment,
+		.backlog = options.backlog,
+		.connect_timeout_ms = options.connect_timeout_ms,
+		.peer_timeout_ms = options.peer_timeout_ms,
+		.busy_poll_us = options.busy_poll_us,
+		.tos = options.tos,
+	};
+	return options.flags & RDMARING_NONBLOCK ? O_NONBLOCK : 0;
+}
+
+static int set_up(unsigned long request, struct rdmaring_setup *setup, int open_flags)
+{
+	int fd = rdmaring__open_device(open_flags);
+
+	if (fd >= 0 && rdmaring__ioctl(fd, request, setup, "set up the channel"))
+		return rdmaring__close_failed(fd);
+	return fd;
+}
+
+static int await_connection(int fd)
+{
+	struct rdmaring_wait wait = {
+		.size = sizeof(wait),
+		.why = rdmaring__why(),
+		.event = RDMARING_EVENT_CONNECTED,
+	};
+
+	return rdmaring__ioctl(fd, RDMARING_IOC_WAIT, &wait, "connect");
+}
+
+static int listen_at(struct rdmaring_setup *setup, int open_flags)
+{
+	return set_up(RDMARING_IOC_LISTEN, setup, open_flags);
+}
+
+static int connect_to(struct rdmaring_setup *setup, int open_flags)
+{
+	int fd = set_up(RDMARING_IOC_CONNECT, setup, open_flags);
+
+	if (fd >= 0 && !(open_flags & O_NONBLOCK) && await_connection(fd))
+		return rdmaring__close_failed(fd);
+	return fd;
+}
+
+/* How much a failure says about what the caller meant, when a name has several addresses. */
+static int relevance(int error)
+{
+	if (error == EADDRNOTAVAIL || error == ENODEV || error == ENETUNREACH)
+		return 1;
+	return error == ECONNREFUSED || error == EHOSTUNREACH || error == ETIMEDOUT ? 2 : 3;
+}
+
+static int try_addresses(const char *address, const struct rdmaring_options *options,
+			 int (*attempt)(struct rdmaring_setup *setup, int open_flags))
+{
+	struct rdmaring_address addresses[RDMARING__MAX_ADDRESSES];
+	char cause[2 * RDMARING_WHY_SIZE] = "";
+	struct rdmaring_setup setup;
+	int open_flags = prepare(&setup, options);
+	int count = open_flags < 0 ? -1 : rdmaring__resolve(address, false, addresses);
+	int error = 0;
+
+	if (count < 0)
+		return -1;
+	for (int i = 0; i < count; i++) {
+		int fd;
+
+		setup.address = addresses[i];
+		fd = attempt(&setup, open_flags);
+		if (fd >= 0 || relevance(errno) == 3)
+			return fd;
+		if (!error || relevance(errno) > relevance(error)) {
+			error = errno;
+			strcpy(cause, rdmaring_last_error());
+		}
+	}
+	return rdmaring__fail(error, "%s", cause);
+}
+
+int rdmaring_listen(const char *address, const struct rdmaring_options *options)
+{
+	return try_addresses(address, options, listen_at);
+}
+
+int rdmaring_connect(const char *address, const struct rdmaring_options *options)
+{
+	return try_addresses(address, options, connect_to);
+}
+
+int rdmaring_accept(int listener, int flags)
+{
+	struct rdmaring_accept accept = { .size = sizeof(accept), .why = rdmaring__why() };
+
+	if (flags & ~(SETUP_FLAGS | RDMARING_DONTWAIT))
+		return rdmaring__fail(EINVAL, "unknown flags %#x for accept", flags);
+	accept.flags = (flags & RDMARING_NONBLOCK ? RDMARING_ACCEPT_NONBLOCK : 0) |
+		       (flags & RDMARING_STRICT_END ? RDMARING_ACCEPT_STRICT_END : 0) |
+		       (flags & RDMARING_DONTWAIT ? RDMARING_ACCEPT_DONTWAIT : 0);
+	return rdmaring__ioctl(listener, RDMARING_IOC_ACCEPT, &accept, "accept");
+}
+
+/* Accepts the non-blocking @connector's connection, and waits for both ends or a failure. */
+static int accept_own(int listener, int connector, int flags)
+{
+	struct pollfd waits[] = { { connector, POLLOUT, 0 }, { listener, POLLIN, 0 } };
+	int accepted = -1;
+
+	while (await_connection(connector)) {
+		if (errno != EAGAIN ||
+		    (poll(waits, accepted < 0 ? 2 : 1, -1) < 0 && errno != EINTR))
+			return accepted < 0 ? -1 : rdmaring__close_failed(accepted);
+		if (accepted >= 0)
+			continue;
+		accepted = rdmaring_accept(listener, flags | RDMARING_DONTWAIT);
+		if (accepted < 0 && errno != EAGAIN)
+			return -1;
+	}
+	return accepted;
+}
+
+static int pair_through(int listener, struct rdmaring_setup *setup, int open_flags, int fds[2])
+{
+	struct rdmaring_query query = { .size = sizeof(query) };
+	int connector, accepted;
+
+	if (rdmaring__ioctl(listener, RDMARING_IOC_QUERY, &query, "pair"))
+		return -1;
+	setup->address = query.local;
+	connector = connect_to(setup, O_NONBLOCK);
+	if (connector < 0)
+		return -1;
+	accepted = accept_own(listener, connector, open_flags ? RDMARING_NONBLOCK : 0);
+	if (accepted < 0)
+		return rdmaring__close_failed(connector);
+	fcntl(connector, F_SETFL, open_flags);
+	fds[0] = connector;
+	fds[1] = accepted;
+	return 0;
+}
+
+int rdmaring_pair(int fds[2], const struct rdmaring_options *options)
+{
+	struct rdmaring_setup setup;
+	int open_flags = prepare(&setup, options);
+	unsigned char key[32];
+	int listener;
+
+	if (open_flags < 0)
+		return -1;
+	/* The port is open to the network for a moment, so only this call may know the key. */
+	if (getentropy(key, sizeof(key)))
+		return rdmaring__fail(errno, "cannot make a key for the pair: %m");
+	setup.key = (uintptr_t)key;
+	setup.key_length = sizeof(key);
+	/* A source address chooses the device. */
+	setup.address = setup.source;
+	setup.source = (struct rdmaring_address){};
+	if (!setup.address.family && rdmaring__local_address(&setup.address))
+		return -1;
+	listener = listen_at(&setup, 0);
+	if (listener < 0)
+		return -1;
+	if (pair_through(listener, &setup, open_flags, fds))
+		return rdmaring__close_failed(listener);
+	close(listener);
+	return 0;
+}

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* Receiving on a mapped channel. The peer writes the headers, so each is checked. */
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+#include "ring.h"
+
+#define CORRUPT (-1)
+
+static inline size_t length_at(const struct rdmaring *ring, uint64_t position)
+{
+	const struct rdmaring_record *header = (void *)record_at(ring, RECEIVE_RING, position);
+
+	return le32toh(load(&header->length, RELAXED));
+}
+
+/* A NIC places bytes in any order, so a record is whole only when both checks match. */
+static ssize_t inspect_checked(const struct rdmaring *ring, uint64_t position, uint64_t arrived)
+{
+	const char *record = record_at(ring, RECEIVE_RING, position);
+	const struct rdmaring_checked_record *header = (const void *)record;
+	uint64_t seed = rdmaring_position_check(ring->receive_seed, position);
+	size_t length = length_at(ring, position);
+
+	if (length - 1 >= ring->max_message ||
+	    le32toh(load(&header->record.check, RELAXED)) != rdmaring_header_check(seed, length))
+		return position < arrived ? CORRUPT : 0;
+	if (position < ring->held_end)
+		return length;
+	if (le64toh(load(&header->checksum, ACQUIRE)) !=
+	    rdmaring__checksum(record + ring->payload_offset, length, seed))
+		return position + record_size(ring, length) <= arrived ? CORRUPT : 0;
+	/* The caller must read no older bytes than were summed. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return length;
+}
+
+/* Returns the length of the record at @position if it is whole, 0 if not yet, or CORRUPT. */
+static ssize_t inspect(const struct rdmaring *ring, uint64_t position)
+{
+	uint64_t arrived = load(ring->arrived, ACQUIRE); /* (B) */
+	size_t length;
+
+	if (position & ~ring->size_mask)
+		return CORRUPT;
+	if (ring->checksums)
+		return inspect_checked(ring, position, arrived);
+	if (position >= arrived)
+		return position == arrived ? 0 : CORRUPT;
+	length = length_at(ring, position);
+	if (length - 1 >= ring->max_message)
+		return CORRUPT;
+	return position + record_size(ring, length) <= arrived ? length : 0;
+}
+
+static int report_corrupt(const struct rdmaring *ring)
+{
+	return rdmaring__notify(ring, RDMARING_NOTIFY_CORRUPT);
+}
+
+static bool is_armed(const struct rdmaring *ring, uint64_t position)
+{
+	uint64_t armed = load(ring->armed, RELAXED);
+
+	return position < armed && load(ring->arrived, RELAXED) < armed;
+}
+
+/* Returns the length of the record at @position, 0 at the end of the stream, or -1. */
+static ssize_t await_record(struct rdmaring *ring, uint64_t position, int flags)
+{
+	struct spin spin = {};
+	ssize_t length = inspect(ring, position);
+
+	if (!length)
+		rdmaring__flush_held(ring);
+	for (; !length; length = inspect(ring, position)) {
+		int result;
+
+		if (!load(ring->receive_ended, RELAXED)) {
+			if (rdmaring__spin(ring, &spin, flags))
+				continue;
+			if ((flags & RDMARING_SPIN) ||
+			    ((flags & RDMARING_DONTWAIT) && is_armed(ring, position))) {
+				errno = EAGAIN;
+				return -1;
+			}
+		}
+		result = rdmaring__wait(ring, RDMARING_EVENT_RECORD, position, flags);
+		if (result)
+			return result < 0 ? -1 : 0;
+	}
+	return length == CORRUPT ? report_corrupt(ring) : length;
+}
+
+static inline ssize_t hold_oldest(struct rdmaring *ring, uint64_t position, size_t length,
+				  size_t taken, const void **data)
+{
+	ring->oldest = position;
+	ring->oldest_end = position + record_size(ring, length);
+	if (ring->held_end < ring->oldest_end)
+		ring->held_end = ring->oldest_end;
+	*data = record_at(ring, RECEIVE_RING, position) + ring->payload_offset + taken;
+	return length - taken;
+}
+
+static __attribute__((noinline)) ssize_t peek_slowly(struct rdmaring *ring, const void **data,
+						     int flags)
+{
+	uint64_t position = load(ring->released, RELAXED);
+	size_t taken = load(ring->taken, RELAXED);
+	ssize_t length;
+
+	if (flags & ~RING_FLAGS)
+		return rdmaring__bad_flags(flags);
+	length = await_record(ring, position, flags);
+	if (length <= 0)
+		return length;
+	if (taken >= (size_t)length)
+		return report_corrupt(ring);
+	return hold_oldest(ring, position, length, taken, data);
+}
+
+static inline ssize_t peek(struct rdmaring *ring, const void **data, int flags)
+{
+	uint64_t position = load(ring->released, RELAXED);
+	uint64_t arrived = load(ring->arrived, ACQUIRE); /* (B) */
+	size_t length;
+
+	if (unlikely(position >= arrived || ring->checksums || (flags & ~RING_FLAGS) ||
+		     load(ring->taken, RELAXED)))
+		return peek_slowly(ring, data, flags);
+	length = length_at(ring, position);
+	if (unlikely(length - 1 >= ring->max_message ||
+		     position + record_size(ring, length) > arrived))
+		return peek_slowly(ring, data, flags);
+	return hold_oldest(ring, position, length, 0, data);
+}
+
+static __attribute__((noinline)) void show_release_to_peer(struct rdmaring *ring, uint64_t end)
+{
+	store(ring->released_copy, htole64(end), RELEASE);
+	store(ring->released_check, htole64(rdmaring_position_check(ring->receive_seed, end)),
+	      RELEASE);
+}
+
+static inline void release_up_to(struct rdmaring *ring, uint64_t end)
+{
+	store(ring->taken, 0, RELAXED);
+	store(ring->released, end, SEQ_CST); /* (C), (E) */
+	if (unlikely(ring->checksums))
+		show_release_to_peer(ring, end);
+	if (unlikely(end >= load(ring->release_mark, SEQ_CST)))
+		rdmaring__notify(ring, RDMARING_NOTIFY_RELEASED);
+}
+
+ssize_t rdmaring_peek(struct rdmaring *ring, const void **data, int flags)
+{
+	return peek(ring, data, flags);
+}
+
+ssize_t rdmaring_peek_next(struct rdmaring *ring, const void **data, int flags)
+{
+	uint64_t position = ring->held_end;
+	ssize_t length;
+
+	if (position <= load(ring->released, RELAXED))
+		return peek(ring, data, flags);
+	if (flags & ~RING_FLAGS)
+		return rdmaring__bad_flags(flags);
+	length = await_record(ring, position, flags);
+	if (length > 0) {
+		ring->held_end = position + record_size(ring, length);
+		*data = record_at(ring, RECEIVE_RING, position) + ring->payload_offset;
+	}
+	return length;
+}
+
+static __attribute__((noinline)) int release_unseen(struct rdmaring *ring, uint64_t position)
+{
+	ssize_t length = inspect(ring, position);
+
+	if (length == CORRUPT)
+		return report_corrupt(ring);
+	if (!length)
+		return rdmaring__fail(ENOMSG, "there is no message to release");
+	release_up_to(ring, position + record_size(ring, length));
+	return 0;
+}
+
+int rdmaring_release(struct rdmaring *ring)
+{
+	uint64_t position = load(ring->released, RELAXED);
+
+	if (unlikely(position != ring->oldest))
+		return release_unseen(ring, position);
+	release_up_to(ring, ring->oldest_end);
+	return 0;
+}
+
+ssize_t rdmaring_recv(struct rdmaring *ring, void *data, size_t size, int flags)
+{
+	const void *payload;
+	ssize_t length = peek(ring, &payload, flags);
+
+	if (unlikely(length <= 0))
+		return length;
+	if (unlikely((size_t)length > size))
+		return rdmaring__fail(EMSGSIZE,
+				      "the next message has %zd bytes, the buffer only %zu", length,
+				      size);
+	memcpy(data, payload, length);
+	release_up_to(ring, ring->oldest_end);
+	return length;
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* Sending on a mapped channel. */
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+#include "ring.h"
+
+/* A spinner has to ask for space too, but only once for each answer. */
+static int ask_for_space(struct rdmaring *ring, uint64_t wanted, uint64_t limit)
+{
+	if (limit && ring->asked_for == wanted && ring->asked_at == limit)
+		return 0;
+	ring->asked_for = wanted;
+	ring->asked_at = limit;
+	if (rdmaring__wait(ring, RDMARING_EVENT_SPACE, wanted, RDMARING_DONTWAIT) &&
+	    errno != EAGAIN)
+		return -1;
+	return 0;
+}
+
+static __attribute__((noinline)) int make_room(struct rdmaring *ring, size_t length, int flags)
+{
+	uint64_t wanted = load(ring->committed, RELAXED) + record_size(ring, length);
+	struct spin spin = {};
+	uint64_t limit;
+
+	ring->reserved = 0;
+	if (flags & ~RING_FLAGS)
+		return rdmaring__bad_flags(flags);
+	if (!length)
+		return rdmaring__fail(EINVAL, "a message cannot be empty");
+	if (length > ring->max_message)
+		return rdmaring__fail(
+			EMSGSIZE,
+			"a message of %zu bytes is above this channel's limit of %zu, which is half the ring",
+			length, ring->max_message);
+
+	while ((limit = load(ring->limit, ACQUIRE)) < wanted) { /* (C) */
+		bool spinning = limit && rdmaring__spin(ring, &spin, flags);
+
+		if (!spinning && !(flags & RDMARING_SPIN)) {
+			if (rdmaring__wait(ring, RDMARING_EVENT_SPACE, wanted, flags))
+				return -1;
+		} else if (ask_for_space(ring, wanted, limit)) {
+			return -1;
+		} else if (!spinning) {
+			errno = EAGAIN;
+			return -1;
+		}
+	}
+	return 0;
+}
+
+static inline void *reserve(struct rdmaring *ring, size_t length, int flags)
+{
+	uint64_t position = load(ring->committed, RELAXED);
+
+	if (unlikely(length - 1 >= ring->max_message || (flags & ~RING_FLAGS) ||
+		     position + record_size(ring, length) > load(ring->limit, ACQUIRE)) && /* (C) */
+	    make_room(ring, length, flags))
+		return NULL;
+	return record_at(ring, SEND_RING, position) + ring->payload_offset;
+}
+
+static __attribute__((noinline)) void seal(const struct rdmaring *ring, uint64_t position,
+					   size_t length)
+{
+	char *record = record_at(ring, SEND_RING, position);
+	struct rdmaring_checked_record *header = (void *)record;
+	uint64_t seed = rdmaring_position_check(ring->send_seed, position);
+
+	header->record.check = htole32(rdmaring_header_check(seed, length));
+	header->checksum = htole64(rdmaring__checksum(record + ring->payload_offset, length, seed));
+}
+
+static inline int commit(struct rdmaring *ring, size_t length, int flags)
+{
+	uint64_t position = load(ring->committed, RELAXED);
+	const struct rdmaring_record header = { .length = htole32(length) };
+	uint32_t doorbell;
+
+	memcpy(record_at(ring, SEND_RING, position), &header, sizeof(header));
+	if (unlikely(ring->checksums))
+		seal(ring, position, length);
+	store(ring->committed, position + record_size(ring, length), SEQ_CST); /* (A), (D) */
+	doorbell = load(ring->doorbell, SEQ_CST);
+	if (likely(doorbell < RDMARING_DOORBELL_IDLE) ||
+	    (doorbell == RDMARING_DOORBELL_IDLE && (flags & RDMARING_MORE)))
+		return 0;
+	return rdmaring__notify(ring, RDMARING_NOTIFY_COMMITTED);
+}
+
+void *rdmaring_reserve(struct rdmaring *ring, size_t length, int flags)
+{
+	void *payload = reserve(ring, length, flags);
+
+	if (likely(payload))
+		ring->reserved = length;
+	return payload;
+}
+
+static __attribute__((noinline)) int commit_nothing(struct rdmaring *ring, size_t length, int flags)
+{
+	if (flags & ~RING_FLAGS)
+		return rdmaring__bad_flags(flags);
+	if (length)
+		return rdmaring__fail(EINVAL, "cannot commit %zu bytes: %zu are reserved", length,
+				      ring->reserved);
+	ring->reserved = 0;
+	return 0;
+}
+
+int rdmaring_commit(struct rdmaring *ring, size_t length, int flags)
+{
+	if (unlikely(length - 1 >= ring->reserved || (flags & ~RING_FLAGS)))
+		return commit_nothing(ring, length, flags);
+	ring->reserved = 0;
+	return commit(ring, length, flags);
+}
+
+ssize_t rdmaring_send(struct rdmaring *ring, const void *data, size_t length, int flags)
+{
+	void *payload = reserve(ring, length, flags);
+
+	if (unlikely(!payload))
+		return -1;
+	ring->reserved = 0;
+	memcpy(payload, data, length);
+	return commit(ring, length, flags) ?: (ssize_t)length;
+}
+
+int rdmaring_flush(struct rdmaring *ring)
+{
+	if (load(ring->committed, RELAXED) == load(ring->posted, RELAXED))
+		return 0;
+	return rdmaring__notify(ring, RDMARING_NOTIFY_COMMITTED);
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A mapped channel. Positions are read from the shared pages at each call, so that
+ * read(2), write(2) and other processes may take turns with this handle.
+ *
+ * The letters (A) to (E) name the orderings of kmod/channel/channel.h.
+ */
+#ifndef RDMARING_RING_H
+#define RDMARING_RING_H
+
+#include <rdmaring.h>
+
+#include "internal.h"
+
+#define RING_FLAGS (RDMARING_DONTWAIT | RDMARING_MORE | RDMARING_SPIN)
+
+#define load(pointer, order) __atomic_load_n(pointer, __ATOMIC_##order)
+#define store(pointer, value, order) __atomic_store_n(pointer, value, __ATOMIC_##order)
+
+#define __own_line __attribute__((aligned(128)))
+
+enum ring_area {
+	CONTROL_PAGE,
+	STATUS_PAGE,
+	SEND_RING,
+	RECEIVE_RING,
+	RING_AREAS
+};
+
+struct rdmaring {
+	uint64_t *committed;
+	uint64_t *released;
+	uint64_t *released_copy;
+	uint64_t *released_check;
+	uint32_t *taken;
+	const uint64_t *limit;
+	const uint64_t *posted;
+	const uint32_t *doorbell;
+	const uint64_t *arrived;
+	const uint64_t *release_mark;
+	const uint64_t *armed;
+	const uint32_t *receive_ended;
+	const int32_t *timeout_ms;
+	char *areas[RING_AREAS];
+
+	uint64_t offset_mask;
+	uint64_t size_padding; /* added to a length, and then masked, for its record's size */
+	uint64_t size_mask;
+	size_t payload_offset;
+	size_t max_message;
+	uint64_t send_seed;
+	uint64_t receive_seed;
+	bool checksums;
+	bool may_spin;
+	bool seemed_nonblocking; /* only a hint: the module knows */
+	int fd;
+
+	/* The producer's. */
+	size_t reserved __own_line;
+	uint64_t asked_for; /* what a spinning reserve has asked for, and at which limit */
+	uint64_t asked_at;
+
+	/* The consumer's. */
+	uint64_t oldest __own_line; /* the record that was last seen as the oldest */
+	uint64_t oldest_end;
+	uint64_t held_end; /* after the newest record that is held */
+};
+
+static inline uint64_t record_size(const struct rdmaring *ring, size_t length)
+{
+	return (length + ring->size_padding) & ring->size_mask;
+}
+
+static inline char *record_at(const struct rdmaring *ring, enum ring_area area, uint64_t position)
+{
+	return ring->areas[area] + (position & ring->offset_mask);
+}
+
+/* The state of one wait that spins. Start with zeroes. */
+struct spin {
+	uint64_t deadline_ns;
+	unsigned int turns;
+};
+
+/* Pauses and returns true while the caller should look again instead of entering the module. */
+bool rdmaring__spin(const struct rdmaring *ring, struct spin *spin, int flags);
+int rdmaring__wait(struct rdmaring *ring, uint32_t event, uint64_t position, int flags);
+int rdmaring__notify(const struct rdmaring *ring, uint32_t flags);
+/* Sends what is held back, as every wait does first. */
+void rdmaring__flush_held(const struct rdmaring *ring);
+int rdmaring__bad_flags(int flags) __attribute__((cold));
+
+uint64_t rdmaring__checksum(const void *payload, size_t length, uint64_t seed);
+
+#endif /* RDMARING_RING_H */
