@@ -15,6 +15,7 @@ NR == FNR {
 	if (!(key in figure))
 		keys[++key_count] = key
 	figure[key] = $5
+	figure["2*" key] = 2 * $5
 	if (!($1 in known))
 		contenders[known[$1] = ++contender_count] = $1
 }

@@ -3,7 +3,9 @@
 .results[]
 | ([ "rdmaring", (.protocol // empty | select(. != "write")), (.mode // empty | select(. != "copy")) ]
    | join(" ")) as $contender
-| ([ .benchmark, (.channels, .keys, .nodes | values | tostring) ] | join(" ")) as $benchmark
+| ([ .benchmark, .workload // empty,
+     first({ channels, keys, nodes } | to_entries[] | select(.value) | "\(.key)=\(.value)") ]
+   | join(" ")) as $benchmark
 | (.size // 0) as $size
 | del(.size, .count, .channels, .keys, .nodes, .burst)
 | if .benchmark == "rate" then del(.bytes_per_s)
