@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Set-up against a verbs program that lies, at either end. */
+#include "wire_fixture.h"
+
+#define KEY "the key of the real listener"
+#define WRITE RDMARING_PROTOCOL_WRITE
+#define CONTROL RR_WIRE_CONTROL_CLASS
+#define HANDSHAKE_TIMEOUT_MS 10000
+#define MAX_HANDSHAKES 16
+
+static struct rdmaring_options keyed_options(void)
+{
+	struct rdmaring_options options = options_for(WRITE, TEST_RING);
+
+	options.key = KEY;
+	options.key_length = strlen(KEY);
+	return options;
+}
+
+static void expect_service(int listener, const struct rdmaring_options *options)
+{
+	struct end a, b;
+
+	EVENTUALLY(!events_now(listener, POLLIN));
+	connect_ends(&a, &b, listener, options);
+	exchange(&a, &b);
+}
+
+TEST_F(wire, greeting_is_checked_and_leaves_room_for_newer_peers)
+{
+	static const struct {
+		size_t byte, length;
+		unsigned char value, rejection;
+	} rows[] = {
+		{ offsetof(struct rr_wire_greeting, magic), 48, 0, RR_WIRE_REJECT_VERSION },
+		{ offsetof(struct rr_wire_greeting, version), 48, 0, RR_WIRE_REJECT_VERSION },
+		{ offsetof(struct rr_wire_greeting, service), 48, 2, RR_WIRE_REJECT_SERVICE },
+		{ offsetof(struct rr_wire_greeting, service), 48, 0xff, RR_WIRE_REJECT_BUSY },
+		{ offsetof(struct rr_wire_greeting, reserved), 4, 0, RR_WIRE_REJECT_VERSION },
+		{ offsetof(struct rr_wire_greeting, version), 48, 9 },
+		{ offsetof(struct rr_wire_greeting, features), 48, 0x80 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct verbs_peer *peer = verbs_new();
+
+		set_context("row %zu", i);
+		((unsigned char *)&peer->transcript.request)[rows[i].byte] = rows[i].value;
+		CHECK_EQ(verbs_connect(peer, self->listener, rows[i].length), rows[i].rejection);
+		CHECK_EQ(le16toh(peer->transcript.reply.version), RR_WIRE_VERSION);
+		CHECK_EQ(peer->transcript.reply.features, 0);
+		verbs_free(peer);
+	}
+	expect_service(self->listener, NULL);
+}
+
+enum stage {
+	AWAITS_HELLO,
+	AWAITS_PROOF,
+	AWAITS_LANE,
+	QUEUED,
+	OPEN
+};
+
+/* clang-format off */
+FIXTURE(stage) { int listener; };
+FIXTURE_VARIANT(stage) { enum stage stage; };
+FIXTURE_VARIANT_ADD(stage, awaits_hello) { AWAITS_HELLO };
+FIXTURE_VARIANT_ADD(stage, awaits_proof) { AWAITS_PROOF };
+FIXTURE_VARIANT_ADD(stage, awaits_lane) { AWAITS_LANE };
+FIXTURE_VARIANT_ADD(stage, queued) { QUEUED };
+FIXTURE_VARIANT_ADD(stage, open) { OPEN };
+/* clang-format on */
+
+FIXTURE_SETUP(stage)
+{
+	self->listener = listen_patiently(variant->stage == AWAITS_PROOF ? KEY : NULL);
+}
+
+FIXTURE_TEARDOWN(stage)
+{
+}
+
+static void reach_stage(struct remote *remote, int listener, enum stage stage)
+{
+	if (stage == OPEN) {
+		remote_open(remote, listener, WRITE);
+	} else if (stage == QUEUED) {
+		remote->peer = queue_peer(listener, WRITE);
+	} else if (stage == AWAITS_HELLO) {
+		remote->peer = verbs_new();
+		CHECK_EQ(verbs_connect(remote->peer, listener, sizeof(struct rr_wire_greeting)), 0);
+	} else {
+		remote->peer = verbs_new();
+		prepare_hello(remote->peer, RDMARING_PROTOCOL_SEND, stage == AWAITS_PROOF);
+		say_hello(remote->peer, listener);
+		verbs_expect(remote->peer,
+			     stage == AWAITS_PROOF ? RR_WIRE_CHALLENGE : RR_WIRE_LANE);
+	}
+}
+
+TEST_F(stage, malformed_message_ends_the_link_at_once)
+{
+	static const struct {
+		size_t bytes;
+		struct rr_wire_header header;
+	} rows[] = {
+		{ 0 },
+		{ 7, { RR_WIRE_CREDIT, CONTROL } },
+		{ 16, { RR_WIRE_CREDIT, CONTROL, 9 } },
+		{ RR_WIRE_HEAD_SIZE, { RR_WIRE_CREDIT, CONTROL, 255 } },
+		{ RR_WIRE_HEAD_SIZE + 1, { RR_WIRE_CREDIT, CONTROL } },
+		{ 8, { 200, CONTROL } },
+		{ 8, { RR_WIRE_CREDIT, 0 } },
+		{ 8, { RR_WIRE_CREDIT, CONTROL, .credits = { 0, 0, 0, 200 } } },
+		{ 8, { RR_WIRE_SERVICE, 255 } },
+		{ 8, { RR_WIRE_SERVICE, 1 } },
+		{ 8, { RR_WIRE_SERVICE, 0 } },
+		{ 8, { RR_WIRE_WRITTEN, 0 } },
+		{ 8, { RR_WIRE_PONG, CONTROL } },
+		{ 8, { RR_WIRE_READY, CONTROL } },
+	};
+	struct rdmaring_options keyed = keyed_options();
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		unsigned char bytes[RR_WIRE_HEAD_SIZE + 1] = {};
+		long long start = now_ms();
+		struct remote remote;
+
+		set_context("row %zu", i);
+		reach_stage(&remote, self->listener, variant->stage);
+		memcpy(bytes, &rows[i].header, sizeof(rows[i].header));
+		verbs_send_bytes(remote.peer, bytes, rows[i].bytes);
+		if (variant->stage != OPEN)
+			verbs_await_end(remote.peer);
+		else if (remote_await_end(&remote) != EPROTO)
+			CHECK(rows[i].bytes > RR_WIRE_HEAD_SIZE);
+		/* It was the message that ended it. */
+		CHECK(now_ms() - start < HANDSHAKE_TIMEOUT_MS);
+	}
+	expect_service(self->listener, variant->stage == AWAITS_PROOF ? &keyed : NULL);
+}
+
+TEST_F(wire, impossible_request_is_refused_with_a_reason)
+{
+	enum {
+		SEND = RDMARING_PROTOCOL_SEND
+	};
+	/* Protocol, ring size, packet size, alignment and least ring size. */
+	static const uint32_t rows[][5] = {
+		{ 0, 4096, 0, 8 },
+		{ 99, 4096, 0, 8 },
+		{ WRITE, 0, 0, 8 },
+		{ WRITE, 12288, 0, 8 },
+		{ WRITE, 4096, 64, 8 },
+		{ WRITE, 4096, 0, 24 },
+		{ WRITE, 4096, 0, 1U << 31 },
+		{ WRITE, 4096, 0, 8, 8192 },
+		{ SEND, 4096, 0, 8 },
+		{ SEND, 4096, 256, 8 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct verbs_peer *peer = verbs_new();
+
+		set_context("row %zu", i);
+		for (int field = 0; field < 5; field++)
+			((__le32 *)peer->transcript.hello.parameters)[field] =
+				htole32(rows[i][field]);
+		say_hello(peer, self->listener);
+		CHECK_EQ(verbs_await_end(peer), i < 2 ? RR_WIRE_UNSUPPORTED : RR_WIRE_INVALID);
+	}
+	expect_service(self->listener, NULL);
+}
+
+TEST_F(wire, lane_needs_its_token_and_takes_it_once)
+{
+	struct verbs_peer *peer = verbs_new(), *thief = verbs_new();
+	struct verbs_message lane;
+
+	prepare_hello(peer, RDMARING_PROTOCOL_SEND, false);
+	say_hello(peer, self->listener);
+	lane = verbs_expect(peer, RR_WIRE_LANE);
+	lane.body[RR_WIRE_TOKEN_SIZE - 1] ^= 1;
+	CHECK(verbs_connect_lane(peer, self->listener, lane.body));
+	lane.body[RR_WIRE_TOKEN_SIZE - 1] ^= 1;
+	CHECK_EQ(verbs_connect_lane(peer, self->listener, lane.body), 0);
+	CHECK(verbs_connect_lane(thief, self->listener, lane.body));
+}
+
+/* Says hello to a listener that has a key, and takes its challenge. */
+static struct verbs_peer *challenged_peer(int listener)
+{
+	struct verbs_peer *peer = verbs_new();
+	struct verbs_message challenge;
+
+	prepare_hello(peer, WRITE, true);
+	say_hello(peer, listener);
+	challenge = verbs_expect(peer, RR_WIRE_CHALLENGE);
+	memcpy(peer->transcript.challenge, challenge.body, RR_WIRE_NONCE_SIZE);
+	return peer;
+}
+
+static void expect_rejection(struct verbs_peer *peer, const void *proof, size_t length)
+{
+	verbs_send(peer, RR_WIRE_PROOF, proof, length);
+	CHECK_EQ(verbs_await_end(peer), RR_WIRE_KEY_REJECTED);
+}
+
+TEST_F(wire, proof_is_good_once_for_one_role_and_one_request)
+{
+	unsigned char proof[RR_WIRE_PROOF_SIZE], answer[RR_WIRE_PROOF_SIZE];
+	int listener = listen_patiently(KEY);
+	struct verbs_peer *peer = challenged_peer(listener);
+	struct verbs_message ready;
+
+	CHECK_EQ(events_now(listener, POLLIN), 0);
+	verbs_prove(peer, RR_WIRE_ROLE_CONNECTOR, KEY, proof);
+	verbs_send(peer, RR_WIRE_PROOF, proof, sizeof(proof));
+	ready = verbs_expect(peer, RR_WIRE_READY);
+	verbs_prove(peer, RR_WIRE_ROLE_LISTENER, KEY, answer);
+	CHECK(!memcmp(ready.body, answer, sizeof(answer)));
+	CHECK_OK(rdmaring_accept(listener, 0));
+
+	/* The same greeting, hello and proof again. */
+	expect_rejection(challenged_peer(listener), proof, sizeof(proof));
+	expect_rejection(challenged_peer(listener), "", 0);
+
+	peer = challenged_peer(listener);
+	verbs_prove(peer, RR_WIRE_ROLE_LISTENER, KEY, proof);
+	expect_rejection(peer, proof, sizeof(proof));
+
+	peer = challenged_peer(listener);
+	verbs_prove(peer, RR_WIRE_ROLE_CONNECTOR, KEY, proof);
+	proof[sizeof(proof) - 1] ^= 1;
+	expect_rejection(peer, proof, sizeof(proof));
+
+	/* As if the request had been changed on its way. */
+	peer = challenged_peer(listener);
+	prepare_hello(peer, RDMARING_PROTOCOL_POLLED, true);
+	verbs_prove(peer, RR_WIRE_ROLE_CONNECTOR, KEY, proof);
+	expect_rejection(peer, proof, sizeof(proof));
+	CHECK_EQ(events_now(listener, POLLIN), 0);
+}
+
+/* The module connects to @peer, and says hello. */
+static int lure_connector(struct verbs_peer *peer, const struct rdmaring_options *options)
+{
+	int fd = start_connect(verbs_listen(peer), options);
+	struct verbs_message hello;
+
+	CHECK(verbs_accept(peer));
+	hello = verbs_expect(peer, RR_WIRE_HELLO);
+	memcpy(&peer->transcript.hello, hello.body, sizeof(peer->transcript.hello));
+	return fd;
+}
+
+TEST_F(wire, connector_refuses_a_reflected_replayed_or_missing_proof)
+{
+	enum {
+		GENUINE,
+		REPLAYED,
+		REFLECTED,
+		SKIPPED,
+		TRICKS
+	};
+	struct rdmaring_options options = keyed_options();
+	unsigned char proof[RR_WIRE_PROOF_SIZE];
+
+	for (int trick = 0; trick < TRICKS; trick++) {
+		struct verbs_peer *peer = verbs_new();
+		int fd = lure_connector(peer, &options);
+		struct verbs_message theirs;
+
+		set_context("trick %d", trick);
+		if (trick != SKIPPED) {
+			verbs_send(peer, RR_WIRE_CHALLENGE, "", 0);
+			theirs = verbs_expect(peer, RR_WIRE_PROOF);
+		}
+		if (trick == GENUINE)
+			verbs_prove(peer, RR_WIRE_ROLE_LISTENER, KEY, proof);
+		verbs_send(peer, RR_WIRE_READY, trick == REFLECTED ? theirs.body : proof,
+			   sizeof(proof));
+		if (trick == GENUINE) {
+			/* Only a link that is ready answers this. */
+			verbs_send(peer, RR_WIRE_PING, "", 0);
+			verbs_expect(peer, RR_WIRE_PONG);
+		} else {
+			CHECK_EQ(finish_connect(fd), trick == SKIPPED ? EPROTO : EKEYREJECTED);
+		}
+		verbs_free(peer);
+	}
+}
+
+TEST_F(wire, connector_takes_no_more_than_it_asked_for)
+{
+	/* Type, ring size, packet size and alignment. */
+	static const uint32_t rows[][4] = {
+		{ RR_WIRE_ACCEPT, 2 * TEST_RING, 0, 8 },
+		{ RR_WIRE_ACCEPT, 12288, 0, 8 },
+		{ RR_WIRE_ACCEPT, 0, 0, 8 },
+		{ RR_WIRE_ACCEPT, TEST_RING, 64, 8 },
+		{ RR_WIRE_ACCEPT, TEST_RING, 0, 0 },
+		{ RR_WIRE_ACCEPT, TEST_RING, 0, TEST_RING },
+		{ RR_WIRE_RING },
+		{ RR_WIRE_STATE },
+		{ RR_WIRE_ACCEPT, TEST_RING, 0, 8 },
+	};
+	struct rdmaring_options options = options_for(WRITE, TEST_RING);
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct verbs_peer *peer = verbs_new();
+		int fd = lure_connector(peer, &options);
+		__le32 message[4];
+
+		set_context("row %zu", i);
+		for (int field = 0; field < 4; field++)
+			message[field] = htole32(rows[i][field]);
+		verbs_send(peer, RR_WIRE_READY, "", 0);
+		verbs_send(peer, RR_WIRE_SERVICE, message, sizeof(message));
+		/* The last is right, but only once. */
+		if (i == ARRAY_SIZE(rows) - 1) {
+			CHECK_EQ(finish_connect(fd), 0);
+			verbs_send(peer, RR_WIRE_SERVICE, message, sizeof(message));
+		}
+		CHECK_EQ(verbs_await_end(peer), RR_WIRE_VIOLATION);
+		CHECK_EQ(finish_connect(fd), EPROTO);
+	}
+}
+
+TEST_F(wire, connector_names_a_foreign_listener_and_tames_its_text)
+{
+	struct rr_wire_goodbye goodbye = { .reason = htole32(1000) };
+	struct verbs_peer *peer = verbs_new();
+	int fd = lure_connector(peer, NULL);
+
+	memset(goodbye.text, '%', sizeof(goodbye.text));
+	memcpy(goodbye.text, "evil\033[2J\n\xff%n%s", 14);
+	verbs_send(peer, RR_WIRE_GOODBYE, &goodbye, sizeof(goodbye));
+	CHECK_EQ(finish_connect(fd), ECONNRESET);
+	CHECK_WHY("evil");
+	CHECK_WHY("%n%s");
+
+	peer = verbs_new();
+	peer->transcript.reply.magic = 0;
+	fd = start_connect(verbs_listen(peer), NULL);
+	verbs_accept(peer);
+	CHECK_EQ(finish_connect(fd), EPROTO);
+	CHECK_WHY("not rdmaring");
+}
+
+TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEOUT)
+{
+	struct rdmaring_options options = { sizeof(options), .backlog = MAX_HANDSHAKES };
+	int listener = listen_locally(&options), fd;
+	struct verbs_peer *last = NULL;
+	struct task acceptor;
+
+	GUEST_ONLY();
+	task_block(&acceptor, call_accept, &listener);
+	for (unsigned long i = 0; i < scaled(3 * MAX_HANDSHAKES); i++) {
+		struct verbs_peer *peer = verbs_new();
+
+		if (verbs_connect(peer, listener, sizeof(struct rr_wire_greeting)))
+			verbs_free(peer);
+		else
+			last = peer;
+	}
+	CHECK_RANGE(atoi(shell("rdma resource show qp | grep -c rdmaring")), 1, 2 * MAX_HANDSHAKES);
+	CHECK(!acceptor.done);
+	EVENTUALLY((fd = rdmaring_connect(address_of(listener), NULL)) >= 0);
+	CHECK_OK(task_finish(&acceptor));
+	/* The handshake's timeout is too long to wait for in every run. */
+	if (scaled(1) > 1)
+		verbs_await_end(last);
+}
+
+TEST_HARNESS_MAIN

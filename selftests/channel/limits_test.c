@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who pays for a channel, what happens when they cannot, and that everything is given back. */
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "fixtures.h"
+
+#define CGROUP "/sys/fs/cgroup/rdmaring_test"
+
+static void become_user_with_memlock(rlim_t bytes)
+{
+	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }));
+	drop_privileges();
+}
+
+/* A child with this process's present rights accepts and holds every connection. */
+static const char *start_server(size_t ring_size)
+{
+	struct rdmaring_options options = options_for(0, ring_size);
+	int listener = listen_locally(&options);
+
+	if (!spawn())
+		for (;;)
+			CHECK_OK(rdmaring_accept(listener, 0));
+	return address_of(listener);
+}
+
+TEST_F(protocol, fifteen_default_channels_fit_the_usual_locked_memory_limit)
+{
+	struct rdmaring_options options = options_for(variant->protocol, 0);
+	const char *address;
+	pid_t user;
+	int fd;
+
+	GUEST_ONLY();
+	address = start_server(0);
+	user = spawn();
+	if (!user) {
+		become_user_with_memlock(8 * MIB);
+		for (int i = 0; i < 15; i++)
+			EVENTUALLY((fd = rdmaring_connect(address, &options)) >= 0);
+		CHECK_FAILS(rdmaring_connect(address, &options), ENOMEM);
+		CHECK_WHY("limit is 8192 KiB");
+		CHECK_RANGE(number_after(rdmaring_last_error(), "needs "), 512, 512 + 32);
+		close(fd);
+		EVENTUALLY(rdmaring_connect(address, &options) >= 0);
+		_exit(0);
+	}
+	reap(user);
+}
+
+TEST_F(protocol, acceptor_pays_for_its_own_rings)
+{
+	struct rdmaring_options large = options_for(variant->protocol, 0);
+	int listener, fd;
+	struct end a, b;
+
+	GUEST_ONLY();
+	await_module_idle();
+	listener = listen_locally(NULL);
+	fd = start_connect(address_of(listener), &large);
+	become_user_with_memlock(128 * KIB);
+	CHECK_FAILS(rdmaring_accept(listener, 0), ENOMEM);
+	CHECK_WHY("limit is 128 KiB");
+	/* The connector hears of it, and the listener goes on. */
+	CHECK_EQ(finish_connect(fd), ENOMEM);
+	connect_ends(&a, &b, listener, &self->options);
+	exchange(&a, &b);
+}
+
+TEST(low_ports_need_the_capability)
+{
+	struct rdmaring_options options = options_for(0, TEST_RING);
+	char low[RDMARING_ADDRESS_SIZE];
+	int listener;
+
+	GUEST_ONLY();
+	strcpy(low, host_port(local_host(), 700));
+	close(CHECK_OK(rdmaring_listen(low, NULL)));
+	listener = listen_locally(NULL);
+	drop_privileges();
+	CHECK_FAILS(rdmaring_listen(low, NULL), EACCES);
+	CHECK_WHY("1024");
+	options.source = low;
+	CHECK_FAILS(rdmaring_connect(address_of(listener), &options), EACCES);
+}
+
+static void enter_new_cgroup(void)
+{
+	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+	EVENTUALLY(!rmdir(CGROUP) || errno == ENOENT);
+	CHECK_OK(mkdir(CGROUP, 0755));
+	write_text(CGROUP "/cgroup.procs", "0");
+}
+
+static long long cgroup_bytes(void)
+{
+	return number_after(read_text(CGROUP "/memory.current"), "");
+}
+
+TEST_F(protocol, cgroup_pays_for_its_rings_and_little_more)
+{
+	struct rdmaring_options options = options_for(variant->protocol, 0);
+	const int count = 16, rings = 2 * RDMARING_DEFAULT_RING_SIZE;
+	/* Each CPU charges ahead in batches. */
+	const int noise = sysconf(_SC_NPROCESSORS_ONLN) * 256 * KIB;
+	const char *address;
+	long long before;
+	int first;
+
+	GUEST_ONLY();
+	address = start_server(0);
+	enter_new_cgroup();
+	first = CHECK_OK(rdmaring_connect(address, &options));
+	before = cgroup_bytes();
+	for (int i = 0; i < count; i++)
+		CHECK_OK(rdmaring_connect(address, &options));
+	CHECK_RANGE(cgroup_bytes() - before, count * rings - noise,
+		    count * (rings + 64 * KIB) + noise);
+	closefrom(first);
+	EVENTUALLY(cgroup_bytes() < before + noise);
+}
+
+TEST_F(protocol, cgroup_limit_refuses_rings_without_killing)
+{
+	struct rdmaring_options large = options_for(variant->protocol, 16 * MIB);
+	const char *address;
+
+	GUEST_ONLY();
+	address = start_server(16 * MIB);
+	enter_new_cgroup();
+	write_text(CGROUP "/memory.max", "6M");
+	CHECK_FAILS(rdmaring_connect(address, &large), ENOMEM);
+	CHECK_WHY("memory");
+	EVENTUALLY(cgroup_bytes() < 3 * MIB);
+	CHECK_OK(rdmaring_connect(address, &self->options));
+}
+
+static void run_cycle(int listener, const struct rdmaring_options *options, int ending)
+{
+	struct end ends[2];
+
+	connect_ends(&ends[0], &ends[1], listener, options);
+	exchange(&ends[0], &ends[1]);
+	if (ending & 2)
+		send_message(&ends[0], 1000, 0);
+	if (ending & 4)
+		CHECK_OK(ending & 8 ? rdmaring_abort(ends[0].fd) : rdmaring_shutdown(ends[0].fd));
+	close_end(&ends[ending & 1]);
+	close_end(&ends[!(ending & 1)]);
+}
+
+static long long vmalloc_areas(void)
+{
+	return atoll(shell("grep -cE '\\[(rdmaring|rdma_rxe|siw)\\]' /proc/vmallocinfo || true"));
+}
+
+TEST_F_TIMEOUT(protocol, cycles_return_every_resource, LONG_TIMEOUT)
+{
+	long long areas;
+	pid_t user;
+
+	GUEST_ONLY();
+	await_module_idle();
+	areas = vmalloc_areas();
+	user = spawn();
+	if (!user) {
+		int listener, fds[2];
+
+		become_user_with_memlock(8 * MIB);
+		listener = listen_locally(NULL);
+		for (unsigned long i = 0; i < scaled(32); i++)
+			run_cycle(listener, &self->options, i);
+		/* The refusal tells what is still charged. */
+		self->options = options_for(variant->protocol, 64 * MIB);
+		EVENTUALLY(rdmaring_pair(fds, &self->options) &&
+			   strstr(rdmaring_last_error(), " 0 KiB are in use"));
+		_exit(0);
+	}
+	reap(user);
+	await_module_idle();
+	EVENTUALLY(vmalloc_areas() == areas);
+}
+
+TEST_F(protocol, stopped_process_is_not_taken_for_dead)
+{
+	struct end a, b;
+	pid_t child;
+
+	self->options.peer_timeout_ms = 1000;
+	open_ends(&a, &b, &self->options);
+	child = spawn();
+	if (!child) {
+		raise(SIGSTOP);
+		while (CHECK_OK(try_receive(&b, 0)))
+			;
+		_exit(0);
+	}
+	close_end(&b);
+	await_stop(child);
+	fill_ring(&a, 1000);
+	CHECK_FAILS(rdmaring_drain(a.fd, 1300), ETIMEDOUT);
+	CHECK_EQ(info_of(a.fd).error, 0);
+	CHECK_OK(kill(child, SIGCONT));
+	CHECK_OK(rdmaring_drain(a.fd, -1));
+	close_end(&a);
+	reap(child);
+}
+
+TEST_HARNESS_MAIN

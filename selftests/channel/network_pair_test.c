@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Channels between two machines. Both run each test; node 1 listens and node 2 connects. */
+#include <limits.h>
+
+#include "fixtures.h"
+#include "traffic.h"
+
+#define FIRST_PORT 20000
+
+/* clang-format off */
+FIXTURE(network) { struct rdmaring_options options; };
+FIXTURE_VARIANT(network) { unsigned int protocol; };
+FIXTURE_VARIANT_ADD(network, write) { RDMARING_PROTOCOL_WRITE };
+FIXTURE_VARIANT_ADD(network, polled) { RDMARING_PROTOCOL_POLLED };
+FIXTURE_VARIANT_ADD(network, send) { RDMARING_PROTOCOL_SEND };
+/* clang-format on */
+
+static bool listens(void)
+{
+	return env_number("RDMARING_TEST_NODE", 1) == 1;
+}
+
+/* Waits for the other guest to reach @step of this test, without using the network. */
+static void meet(const char *test, unsigned int protocol, const char *step)
+{
+	char path[PATH_MAX];
+	int length = snprintf(path, sizeof(path), "%s/%s.%u.%s.%d", getenv("RDMARING_TEST_SHARED"),
+			      test, protocol, step, listens());
+
+	close(CHECK_OK(creat(path, 0644)));
+	path[length - 1] ^= 1;
+	while (access(path, F_OK))
+		usleep(10000);
+}
+
+/* Each test and protocol has a port, so that a node that is ahead cannot join the wrong one. */
+static void join(struct end *end, const char *test, const struct rdmaring_options *options,
+		 bool ipv6)
+{
+	unsigned int port = options->protocol;
+	char peer[RDMARING_ADDRESS_SIZE];
+	int fd, listener;
+
+	for (const char *c = test; *c; c++)
+		port = (port * 31 + *c) % 9973;
+	port += FIRST_PORT;
+	snprintf(peer, sizeof(peer), ipv6 ? "[%s]" : "%s",
+		 getenv(ipv6 ? "RDMARING_TEST_PEER6" : "RDMARING_TEST_PEER"));
+	if (listens()) {
+		listener = CHECK_OK(
+			rdmaring_listen(host_port(ipv6 ? local_host6() : local_host(), port),
+					options));
+		fd = CHECK_OK(rdmaring_accept(listener, 0));
+		close(listener);
+	} else {
+		EVENTUALLY((fd = rdmaring_connect(host_port(peer, port), options)) >= 0 ||
+			   errno != ECONNREFUSED);
+	}
+	adopt_end(end, CHECK_OK(fd));
+	CHECK_TEXT(end->info.peer_address, peer);
+	end->sent = listens() ? 0 : 10007;
+	end->received = listens() ? 10007 : 0;
+}
+
+FIXTURE_SETUP(network)
+{
+	if (!getenv("RDMARING_TEST_PEER"))
+		SKIP(return, "RDMARING_TEST_PEER is not set");
+	self->options = options_for(variant->protocol, TEST_RING);
+	/* A busy host may hold up one guest for a long time. */
+	self->options.peer_timeout_ms = 3 * PATIENCE_MS;
+}
+
+FIXTURE_TEARDOWN(network)
+{
+}
+
+TEST_F_TIMEOUT(network, random_traffic_both_ways, LONG_TIMEOUT)
+{
+	struct end end;
+
+	self->options.ring_size = 0;
+	self->options.packet_size = 0;
+	join(&end, _metadata->name, &self->options, false);
+	run_random_traffic(&end, listens(), scaled(MIB));
+}
+
+TEST_F_TIMEOUT(network, random_traffic_over_ipv6_with_a_key, LONG_TIMEOUT)
+{
+	struct end end;
+
+	if (!getenv("RDMARING_TEST_PEER6"))
+		SKIP(return, "RDMARING_TEST_PEER6 is not set");
+	self->options.key = "a key that both nodes have";
+	self->options.key_length = strlen(self->options.key);
+	join(&end, _metadata->name, &self->options, true);
+	run_random_traffic(&end, listens(), scaled(8 * TEST_RING));
+}
+
+/* Node 2 fills the ring and is killed. Node 1 reads only after that, and gets @ending. */
+static void outlive_sender(const char *test, const struct rdmaring_options *options, int ending)
+{
+	struct end end;
+	pid_t child;
+
+	if (listens()) {
+		join(&end, test, options, false);
+		await_events(end.fd, POLLRDHUP);
+		expect_messages(&end, 16, 1000);
+		CHECK_EQ(try_receive(&end, 0) ? errno : 0, ending);
+		CHECK_FAILS(try_send(&end, 1, 0), ending ?: EPIPE);
+		return;
+	}
+	child = spawn();
+	if (!child) {
+		join(&end, test, options, false);
+		for (int i = 0; i < 16; i++)
+			send_message(&end, 1000, RDMARING_MORE);
+		raise(SIGKILL);
+	}
+	reap_signalled(child, SIGKILL);
+}
+
+TEST_F(network, killed_sender_delivers_and_ends_cleanly)
+{
+	outlive_sender(_metadata->name, &self->options, 0);
+}
+
+TEST_F(network, killed_strict_sender_delivers_and_resets)
+{
+	self->options.flags = RDMARING_STRICT_END;
+	outlive_sender(_metadata->name, &self->options, ECONNRESET);
+}
+
+TEST_F(network, reader_that_leaves_data_unread_fails_the_drain)
+{
+	struct end end;
+
+	join(&end, _metadata->name, &self->options, false);
+	if (listens()) {
+		expect_message(&end, 10);
+		await_events(end.fd, POLLIN);
+		return;
+	}
+	send_message(&end, 10, 0);
+	send_message(&end, 20, 0);
+	CHECK_FAILS(rdmaring_drain(end.fd, -1), ECONNRESET);
+}
+
+TEST_F_TIMEOUT(network, loss_delay_and_reordering_lose_nothing, LONG_TIMEOUT)
+{
+	struct end end;
+
+	GUEST_ONLY();
+	/* The device retransmits after about a tenth of this. */
+	self->options.peer_timeout_ms = 5000;
+	join(&end, _metadata->name, &self->options, false);
+	shell("tc qdisc replace dev $RDMARING_TEST_NETDEV root netem %s",
+	      "loss 2% delay 1ms 1ms reorder 5%");
+	meet(_metadata->name, variant->protocol, "lossy");
+	run_random_traffic(&end, listens(), scaled(3 * TEST_RING));
+	shell("tc qdisc delete dev $RDMARING_TEST_NETDEV root");
+	meet(_metadata->name, variant->protocol, "done");
+}
+
+static void set_link(const char *state)
+{
+	shell("echo 1 >/proc/sys/net/ipv6/conf/$RDMARING_TEST_NETDEV/keep_addr_on_down && %s %s",
+	      "ip link set $RDMARING_TEST_NETDEV", state);
+}
+
+/* All protocols at once, idle and with a stalled sender, since each wait takes seconds. */
+TEST(silent_machine_is_reported_and_a_stopped_process_is_not)
+{
+	const char *test = _metadata->name;
+	struct end idle[3], stalled[3];
+	const int timeout_ms = 3000;
+	pid_t child, self = getpid();
+
+	GUEST_ONLY();
+	if (!getenv("RDMARING_TEST_PEER"))
+		SKIP(return, "RDMARING_TEST_PEER is not set");
+	for (int i = 0; i < 3; i++) {
+		struct rdmaring_options options = options_for(i + 1, TEST_RING);
+
+		options.peer_timeout_ms = timeout_ms;
+		join(&idle[i], "idle", &options, false);
+		join(&stalled[i], "stalled", &options, false);
+		CHECK_EQ(fill_ring(&stalled[i], 1000), 16);
+	}
+	child = spawn();
+	if (!child) {
+		CHECK_OK(kill(self, SIGSTOP));
+		usleep(timeout_ms * 1100);
+		_exit(kill(self, SIGCONT));
+	}
+	reap(child);
+	for (int i = 0; i < 3; i++) {
+		CHECK_EQ(info_of(idle[i].fd).error | info_of(stalled[i].fd).error, 0);
+		EVENTUALLY(bytes_readable(stalled[i].fd) == 16 * 1000);
+	}
+
+	meet(test, 0, "alive");
+	if (!listens())
+		set_link("down");
+	for (int i = 0; i < 3; i++) {
+		CHECK_FAILS(try_receive(&idle[i], 0), ETIMEDOUT);
+		CHECK_WHY(getenv("RDMARING_TEST_PEER"));
+		CHECK_FAILS(try_send(&stalled[i], 1000, 0), ETIMEDOUT);
+		expect_messages(&stalled[i], 16, 1000);
+		CHECK_FAILS(try_read(&stalled[i], 1), ETIMEDOUT);
+	}
+	meet(test, 0, "reported");
+	if (!listens())
+		set_link("up");
+	meet(test, 0, "restored");
+}
+
+TEST_HARNESS_MAIN

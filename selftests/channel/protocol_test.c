@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a process can see of each wire protocol. peer_test.c looks at them from the wire. */
+#include "fixtures.h"
+#include "traffic.h"
+
+static struct rdmaring_options packets(size_t size, unsigned int window)
+{
+	struct rdmaring_options options = options_for(RDMARING_PROTOCOL_SEND, 0);
+
+	options.packet_size = size;
+	options.window = window;
+	return options;
+}
+
+static long long receiver_not_ready_count(void)
+{
+	return device_counter("send_rnr_err") + device_counter("rcvd_rnr_err");
+}
+
+TEST(send_window_counts_packets_and_all_can_be_held)
+{
+	static const unsigned int shapes[][2] = { { 4096, 2 }, { 512, 8 }, { 64, 512 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+		struct rdmaring_options options = packets(shapes[i][0], shapes[i][1]);
+		unsigned int window = options.window;
+		const void *first, *data;
+		struct end a, b;
+
+		set_context("%u packets of %zu bytes", window, options.packet_size);
+		open_ends(&a, &b, &options);
+		CHECK_EQ(b.info.window, window);
+		CHECK_EQ(b.info.packet_size, options.packet_size);
+		CHECK_EQ(fill_ring(&a, 1), window);
+
+		/* Each lies where it was received, one packet after the other. */
+		CHECK_EQ(rdmaring_peek_next(b.ring, &first, 0), 1);
+		for (unsigned int held = 1; held < window; held++) {
+			CHECK_EQ(rdmaring_peek_next(b.ring, &data, 0), 1);
+			CHECK_EQ(data - first, held * options.packet_size);
+		}
+		expect_message(&b, 1);
+		send_message(&a, 2, 0);
+		CHECK_FAILS(try_send(&a, 1, RDMARING_DONTWAIT), EAGAIN);
+		expect_messages(&b, window - 1, 1);
+		expect_message(&b, 2);
+	}
+}
+
+TEST(send_message_takes_as_many_packets_as_it_needs)
+{
+	struct rdmaring_options options = packets(1024, 16);
+	size_t payload = 1024 - sizeof(struct rdmaring_record);
+	struct end a, b;
+
+	open_ends(&a, &b, &options);
+	CHECK_EQ(fill_ring(&a, payload), 16);
+	CHECK_EQ(fill_ring(&b, payload + 1), 8);
+	expect_messages(&b, 16, payload);
+	expect_messages(&a, 8, payload + 1);
+}
+
+TEST_F_TIMEOUT(protocol, tiny_messages_at_a_slow_reader_never_meet_rnr, LONG_TIMEOUT)
+{
+	long long before = receiver_not_ready_count();
+	const int count = scaled(600);
+	struct end a, b;
+	pid_t sender;
+
+	GUEST_ONLY();
+	if (before < 0)
+		SKIP(return, "the device has no RNR counters");
+	self->options = options_for(variant->protocol, RDMARING_MIN_RING_SIZE);
+	open_ends(&a, &b, &self->options);
+	sender = spawn();
+	if (!sender) {
+		/* Each is a work request of its own, as far as credit allows. */
+		for (int i = 0; i < count; i++) {
+			send_message(&a, 1, 0);
+			CHECK_OK(rdmaring_flush(a.ring));
+		}
+		_exit(0);
+	}
+	await_sleep(sender);
+	for (int i = 0; i < count; i++) {
+		if (i % 50 == 0)
+			usleep(10000);
+		expect_message(&b, 1);
+	}
+	reap(sender);
+	CHECK_EQ(receiver_not_ready_count(), before);
+}
+
+TEST_F_TIMEOUT(protocol, random_traffic_never_meets_rnr, LONG_TIMEOUT)
+{
+	long long before = receiver_not_ready_count();
+	struct end a, b;
+
+	GUEST_ONLY();
+	if (before < 0)
+		SKIP(return, "the device has no RNR counters");
+	if (self->options.window)
+		self->options = packets(2048, RDMARING_MIN_WINDOW);
+	open_ends(&a, &b, &self->options);
+	run_random_traffic_between(&a, &b, scaled(64 * KIB));
+	CHECK_EQ(receiver_not_ready_count(), before);
+}
+
+TEST(send_protocol_registers_no_memory)
+{
+	struct rdmaring_options options = packets(0, 0);
+	struct end a, b;
+
+	GUEST_ONLY();
+	await_module_idle();
+	open_ends(&a, &b, &options);
+	exchange(&a, &b);
+	CHECK_EQ(number_after(shell("rdma resource show"), " mr "), 0);
+}
+
+/* With room in the ring there is no notification, no credit and no fetch. */
+TEST(polled_message_is_one_packet_on_the_wire)
+{
+	struct rdmaring_options options = options_for(RDMARING_PROTOCOL_POLLED, TEST_RING);
+	long long packets_before, receives_before;
+	struct end a, b;
+
+	GUEST_ONLY();
+	if (device_counter("sent_pkts") < 0)
+		SKIP(return, "the device does not count packets");
+	await_module_idle();
+	options.peer_timeout_ms = RDMARING_MAX_PEER_TIMEOUT_MS;
+	open_ends(&a, &b, &options);
+	send_message(&a, 64, 0);
+	CHECK_EQ(try_receive(&b, RDMARING_SPIN), 64);
+	EVENTUALLY(device_counter("sent_pkts") == device_counter("sent_pkts"));
+
+	packets_before = device_counter("sent_pkts");
+	receives_before = device_counter("rdma_recvs");
+	for (int i = 0; i < 20; i++) {
+		send_message(&a, 300, 0);
+		CHECK_EQ(try_receive(&b, RDMARING_SPIN), 300);
+	}
+	/* The device acknowledges each. */
+	CHECK_RANGE(device_counter("sent_pkts") - packets_before, 20, 40);
+	CHECK_EQ(device_counter("rdma_recvs"), receives_before);
+}
+
+TEST_HARNESS_MAIN

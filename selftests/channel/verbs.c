@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <netdb.h>
+#include <openssl/hmac.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "raw.h"
+#include "verbs.h"
+
+struct verbs_peer *verbs_new(void)
+{
+	struct verbs_peer *peer = CHECK_PTR(calloc(1, sizeof(*peer)));
+
+	peer->events = CHECK_PTR(rdma_create_event_channel());
+	peer->transcript.request = (struct rr_wire_greeting){
+		.magic = htole32(RR_WIRE_MAGIC),
+		.version = htole16(RR_WIRE_VERSION),
+		.service = VERBS_SERVICE_CHANNEL,
+		.peer_timeout_ms = htole32(RDMARING_DEFAULT_PEER_TIMEOUT_MS),
+	};
+	peer->transcript.reply = peer->transcript.request;
+	return peer;
+}
+
+static void destroy_id(struct rdma_cm_id *id)
+{
+	if (id && id->qp)
+		rdma_destroy_qp(id);
+	if (id)
+		rdma_destroy_id(id);
+}
+
+void verbs_free(struct verbs_peer *peer)
+{
+	destroy_id(peer->lane);
+	destroy_id(peer->main);
+	destroy_id(peer->listener);
+	if (peer->pd) {
+		for (int i = 0; i < 2; i++) {
+			ibv_dereg_mr(peer->windows[i].mr);
+			munmap(peer->windows[i].memory, getpagesize());
+		}
+		ibv_dereg_mr(peer->mr);
+		ibv_destroy_cq(peer->sent);
+		ibv_destroy_cq(peer->received);
+		ibv_dealloc_pd(peer->pd);
+	}
+	rdma_destroy_event_channel(peer->events);
+	free(peer);
+}
+
+/* Copies the event's greeting, if it has one, and the new ID of a request. */
+static enum rdma_cm_event_type next_event(struct verbs_peer *peer,
+					  struct rr_wire_greeting *greeting)
+{
+	enum rdma_cm_event_type type;
+	struct rdma_cm_event *event;
+
+	await_events(peer->events->fd, POLLIN);
+	CHECK_OK(rdma_get_cm_event(peer->events, &event));
+	type = event->event;
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		peer->main = event->id;
+	if (greeting && event->param.conn.private_data_len >= sizeof(*greeting))
+		memcpy(greeting, event->param.conn.private_data, sizeof(*greeting));
+	rdma_ack_cm_event(event);
+	return type;
+}
+
+static void post_receive(struct verbs_peer *peer, unsigned int index)
+{
+	struct ibv_sge buffer = { (uintptr_t)&peer->inbox[index], RR_WIRE_HEAD_SIZE,
+				  peer->mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &buffer, .num_sge = 1 }, *bad;
+
+	/* It may fail once the connection has ended. */
+	ibv_post_recv(peer->main->qp, &wr, &bad);
+}
+
+static void create_domain(struct verbs_peer *peer, struct ibv_context *device)
+{
+	const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+			   IBV_ACCESS_REMOTE_READ;
+
+	peer->pd = CHECK_PTR(ibv_alloc_pd(device));
+	peer->sent = CHECK_PTR(ibv_create_cq(device, 8, NULL, NULL, 0));
+	peer->received = CHECK_PTR(ibv_create_cq(device, VERBS_RECEIVES, NULL, NULL, 0));
+	peer->mr = CHECK_PTR(ibv_reg_mr(peer->pd, peer, sizeof(*peer), IBV_ACCESS_LOCAL_WRITE));
+	for (int i = 0; i < 2; i++) {
+		void *page = CHECK_PTR(mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
+					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+		peer->windows[i].memory = page;
+		peer->windows[i].mr =
+			CHECK_PTR(ibv_reg_mr_iova(peer->pd, page, getpagesize(), 0, access));
+	}
+}
+
+static void create_queue_pair(struct verbs_peer *peer, struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr attributes = { .cap = { 4, VERBS_RECEIVES, 1, 1 },
+					       .qp_type = IBV_QPT_RC,
+					       .sq_sig_all = 1 };
+
+	if (!peer->pd)
+		create_domain(peer, id->verbs);
+	attributes.send_cq = peer->sent;
+	attributes.recv_cq = peer->received;
+	CHECK_OK(rdma_create_qp(id, peer->pd, &attributes));
+	for (unsigned int i = 0; id == peer->main && i < VERBS_RECEIVES; i++)
+		post_receive(peer, i);
+}
+
+static struct sockaddr_storage local_address(unsigned int port)
+{
+	struct rdmaring_address local = local_setup(port).address;
+	struct sockaddr_storage address = { .ss_family = local.family };
+	struct sockaddr_in6 *six = (struct sockaddr_in6 *)&address;
+	struct sockaddr_in *four = (struct sockaddr_in *)&address;
+
+	four->sin_port = local.port;
+	if (local.family == AF_INET)
+		memcpy(&four->sin_addr, local.bytes, sizeof(four->sin_addr));
+	else
+		memcpy(&six->sin6_addr, local.bytes, sizeof(six->sin6_addr));
+	return address;
+}
+
+static struct rdma_conn_param parameters_with(const void *greeting, size_t length)
+{
+	return (struct rdma_conn_param){ .private_data = greeting,
+					 .private_data_len = length,
+					 .responder_resources = 1,
+					 .initiator_depth = 1,
+					 .retry_count = 6 };
+}
+
+static int connect_id(struct verbs_peer *peer, struct rdma_cm_id **id, int listener,
+		      struct rdma_conn_param parameters, struct rr_wire_greeting *reply)
+{
+	struct sockaddr_storage address = local_address(port_of(address_of(listener)));
+	enum rdma_cm_event_type outcome;
+
+	CHECK_OK(rdma_create_id(peer->events, id, NULL, RDMA_PS_TCP));
+	CHECK_OK(rdma_resolve_addr(*id, NULL, (struct sockaddr *)&address, PATIENCE_MS));
+	CHECK_EQ(next_event(peer, NULL), RDMA_CM_EVENT_ADDR_RESOLVED);
+	CHECK_OK(rdma_resolve_route(*id, PATIENCE_MS));
+	CHECK_EQ(next_event(peer, NULL), RDMA_CM_EVENT_ROUTE_RESOLVED);
+	create_queue_pair(peer, *id);
+	CHECK_OK(rdma_connect(*id, &parameters));
+	outcome = next_event(peer, reply);
+	CHECK_EQ(outcome, reply->rejection ? RDMA_CM_EVENT_REJECTED : RDMA_CM_EVENT_ESTABLISHED);
+	return reply->rejection;
+}
+
+int verbs_connect(struct verbs_peer *peer, int listener, size_t length)
+{
+	return connect_id(peer, &peer->main, listener,
+			  parameters_with(&peer->transcript.request, length),
+			  &peer->transcript.reply);
+}
+
+int verbs_connect_lane(struct verbs_peer *peer, int listener, const void *token)
+{
+	struct rr_wire_greeting request = peer->transcript.request, reply = {};
+	int rejection;
+
+	request.service = RR_WIRE_SERVICE_LANE;
+	memcpy(request.token, token, sizeof(request.token));
+	rejection = connect_id(peer, &peer->lane, listener,
+			       parameters_with(&request, sizeof(request)), &reply);
+	if (rejection) {
+		destroy_id(peer->lane);
+		peer->lane = NULL;
+	}
+	return rejection;
+}
+
+const char *verbs_listen(struct verbs_peer *peer)
+{
+	struct sockaddr_storage address = local_address(0);
+
+	CHECK_OK(rdma_create_id(peer->events, &peer->listener, NULL, RDMA_PS_TCP));
+	CHECK_OK(rdma_bind_addr(peer->listener, (struct sockaddr *)&address));
+	CHECK_OK(rdma_listen(peer->listener, 1));
+	return host_port(local_host(), ntohs(rdma_get_src_port(peer->listener)));
+}
+
+bool verbs_accept(struct verbs_peer *peer)
+{
+	struct rdma_conn_param parameters =
+		parameters_with(&peer->transcript.reply, sizeof(peer->transcript.reply));
+
+	CHECK_EQ(next_event(peer, &peer->transcript.request), RDMA_CM_EVENT_CONNECT_REQUEST);
+	create_queue_pair(peer, peer->main);
+	parameters.responder_resources = 0;
+	parameters.initiator_depth = 0;
+	CHECK_OK(rdma_accept(peer->main, &parameters));
+	return next_event(peer, NULL) == RDMA_CM_EVENT_ESTABLISHED;
+}
+
+/* Once the module has disconnected, this flushes whatever is still posted. */
+static bool has_ended(struct verbs_peer *peer)
+{
+	if (!peer->ended && events_now(peer->events->fd, POLLIN)) {
+		CHECK_EQ(next_event(peer, NULL), RDMA_CM_EVENT_DISCONNECTED);
+		rdma_disconnect(peer->main);
+		if (peer->lane)
+			rdma_disconnect(peer->lane);
+		peer->ended = true;
+	}
+	return peer->ended;
+}
+
+/* Returns false if the connection ends first. */
+static bool await_completion(struct verbs_peer *peer, struct ibv_cq *cq, struct ibv_wc *completion)
+{
+	int found;
+
+	EVENTUALLY((found = CHECK_OK(ibv_poll_cq(cq, 1, completion))) || has_ended(peer));
+	return found || ibv_poll_cq(cq, 1, completion) > 0;
+}
+
+enum ibv_wc_status verbs_post(struct verbs_peer *peer, struct rdma_cm_id *id, struct ibv_send_wr wr,
+			      const void *data, size_t length)
+{
+	struct ibv_sge source = { (uintptr_t)peer->scratch, length, peer->mr->lkey };
+	struct ibv_send_wr *bad;
+	struct ibv_wc completion;
+
+	CHECK(length <= sizeof(peer->scratch));
+	if (data)
+		memcpy(peer->scratch, data, length);
+	wr.sg_list = &source;
+	wr.num_sge = !!length;
+	if (ibv_post_send(id->qp, &wr, &bad) || !await_completion(peer, peer->sent, &completion))
+		return IBV_WC_WR_FLUSH_ERR;
+	return completion.status;
+}
+
+enum ibv_wc_status verbs_access(struct verbs_peer *peer, enum ibv_wr_opcode opcode, uint32_t key,
+				uint64_t offset, const void *data, size_t length)
+{
+	const struct ibv_send_wr wr = { .opcode = opcode, .wr.rdma = { offset, key } };
+
+	return verbs_post(peer, peer->main, wr, data, length);
+}
+
+enum ibv_wc_status verbs_send_bytes(struct verbs_peer *peer, const void *data, size_t length)
+{
+	return verbs_post(peer, peer->main, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, data,
+			  length);
+}
+
+void verbs_send(struct verbs_peer *peer, enum rr_wire_type type, const void *body, size_t length)
+{
+	bool control = type != RR_WIRE_SERVICE && type != RR_WIRE_WRITTEN;
+	struct verbs_message message = { { type, control ? RR_WIRE_CONTROL_CLASS : 0, length } };
+
+	memcpy(message.header.credits, peer->owed, sizeof(peer->owed));
+	memset(peer->owed, 0, sizeof(peer->owed));
+	memcpy(message.body, body, length);
+	verbs_send_bytes(peer, &message, sizeof(message.header) + length);
+}
+
+static struct verbs_message receive_any(struct verbs_peer *peer)
+{
+	struct verbs_message message = {};
+	struct ibv_wc completion;
+
+	if (!await_completion(peer, peer->received, &completion) || completion.status)
+		return message;
+	if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+		uint32_t value = ntohl(completion.imm_data) & ((1U << RR_WIRE_VALUE_BITS) - 1);
+		struct rr_wire_written written = { htole32(completion.byte_len), htole32(value) };
+
+		message.header.type = RR_WIRE_WRITTEN;
+		memcpy(message.body, &written, sizeof(written));
+	} else {
+		memcpy(&message, &peer->inbox[completion.wr_id], completion.byte_len);
+		CHECK_EQ(completion.byte_len, sizeof(message.header) + message.header.length);
+	}
+	peer->owed[message.header.class]++;
+	post_receive(peer, completion.wr_id);
+	return message;
+}
+
+struct verbs_message verbs_receive(struct verbs_peer *peer)
+{
+	for (;;) {
+		struct verbs_message message = receive_any(peer);
+
+		if (message.header.type == RR_WIRE_PING)
+			verbs_send(peer, RR_WIRE_PONG, "", 0);
+		else if (message.header.type != RR_WIRE_CREDIT)
+			return message;
+	}
+}
+
+struct verbs_message verbs_expect(struct verbs_peer *peer, enum rr_wire_type type)
+{
+	struct verbs_message message = verbs_receive(peer);
+
+	CHECK_EQ(message.header.type, type);
+	return message;
+}
+
+int verbs_await_end(struct verbs_peer *peer)
+{
+	struct rr_wire_goodbye goodbye = { .reason = -1 };
+	struct verbs_message message;
+
+	do
+		message = verbs_receive(peer);
+	while (message.header.type && message.header.type != RR_WIRE_GOODBYE);
+	if (message.header.type)
+		memcpy(&goodbye, message.body, sizeof(goodbye));
+	verbs_free(peer);
+	return le32toh(goodbye.reason);
+}
+
+void verbs_prove(const struct verbs_peer *peer, char role, const char *key,
+		 unsigned char proof[RR_WIRE_PROOF_SIZE])
+{
+	unsigned char text[1 + sizeof(peer->transcript)] = { role };
+
+	memcpy(text + 1, &peer->transcript, sizeof(peer->transcript));
+	CHECK(HMAC(EVP_sha256(), key, strlen(key), text, sizeof(text), proof, NULL));
+}

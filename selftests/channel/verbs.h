@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A peer on libibverbs that speaks the link's wire protocol, as well or as badly as it is told. */
+#ifndef SELFTESTS_CHANNEL_VERBS_H
+#define SELFTESTS_CHANNEL_VERBS_H
+
+#include <rdma/rdma_cma.h>
+
+#include "ends.h"
+#include "kmod/link/wire.h"
+
+#define VERBS_RECEIVES 96
+#define VERBS_SCRATCH 4096
+#define VERBS_SERVICE_CHANNEL 1
+
+struct verbs_message {
+	struct rr_wire_header header;
+	unsigned char body[RR_WIRE_HEAD_SIZE - sizeof(struct rr_wire_header)];
+};
+
+/* @mr covers all of it. */
+struct verbs_peer {
+	struct rdma_event_channel *events;
+	struct rdma_cm_id *listener, *main, *lane;
+	struct ibv_pd *pd;
+	struct ibv_cq *sent, *received;
+	struct ibv_mr *mr;
+	/* Pages that the module may write and read, each with addresses from 0. */
+	struct {
+		void *memory;
+		struct ibv_mr *mr;
+	} windows[2];
+	struct rr_wire_transcript transcript;
+	uint8_t owed[RR_WIRE_CLASSES];
+	bool ended;
+	struct verbs_message inbox[VERBS_RECEIVES];
+	unsigned char scratch[VERBS_SCRATCH];
+};
+
+/* Has a correct greeting in its transcript, and no connection. */
+struct verbs_peer *verbs_new(void);
+void verbs_free(struct verbs_peer *peer);
+
+/* These return 0, or the RR_WIRE_REJECT_ cause. The first sends @length bytes of its greeting. */
+int verbs_connect(struct verbs_peer *peer, int listener, size_t length);
+int verbs_connect_lane(struct verbs_peer *peer, int listener, const void *token);
+/* Returns its address. */
+const char *verbs_listen(struct verbs_peer *peer);
+/* Returns whether the connector took the reply. */
+bool verbs_accept(struct verbs_peer *peer);
+
+/* Posts one work request on bytes that it copies, and gives the status of its completion. */
+enum ibv_wc_status verbs_post(struct verbs_peer *peer, struct rdma_cm_id *id, struct ibv_send_wr wr,
+			      const void *data, size_t length);
+enum ibv_wc_status verbs_access(struct verbs_peer *peer, enum ibv_wr_opcode opcode, uint32_t key,
+				uint64_t offset, const void *data, size_t length);
+enum ibv_wc_status verbs_send_bytes(struct verbs_peer *peer, const void *data, size_t length);
+/* A well-formed message, which returns the credits that are owed. */
+void verbs_send(struct verbs_peer *peer, enum rr_wire_type type, const void *body, size_t length);
+/*
+ * The next message other than credits and pings. A write with immediate data appears as
+ * RR_WIRE_WRITTEN. Once the module has disconnected, the type is 0.
+ */
+struct verbs_message verbs_receive(struct verbs_peer *peer);
+struct verbs_message verbs_expect(struct verbs_peer *peer, enum rr_wire_type type);
+/* Waits until the module has ended the link, frees the peer, and gives a goodbye's reason or -1. */
+int verbs_await_end(struct verbs_peer *peer);
+
+void verbs_prove(const struct verbs_peer *peer, char role, const char *key,
+		 unsigned char proof[RR_WIRE_PROOF_SIZE]);
+
+#endif /* SELFTESTS_CHANNEL_VERBS_H */

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a test may know and ask of the machine that it runs on. */
+#ifndef SELFTESTS_MACHINE_H
+#define SELFTESTS_MACHINE_H
+
+#include <stdbool.h>
+
+/* An unprivileged user that owns nothing. */
+#define TEST_UID 61234
+
+/* In a guest the test is root, is alone, and may delete devices. */
+bool in_guest(void);
+unsigned long long env_number(const char *name, unsigned long long fallback);
+/* @usual times RDMARING_TEST_SCALE, for longer runs. */
+unsigned long scaled(unsigned long usual);
+
+/* An address of a local RDMA device, without port; an IPv6 one is in brackets. */
+const char *local_host(void);
+/* The same for IPv6, or NULL. */
+const char *local_host6(void);
+/* HOST:PORT, valid until this thread's next call. */
+const char *host_port(const char *host, unsigned int port);
+unsigned int port_of(const char *address);
+
+long long now_ms(void);
+
+/* Runs a shell command, which must succeed. Its output is valid until the next call. */
+__attribute__((format(printf, 1, 2))) const char *shell(const char *format, ...);
+/* The start of a file, valid until this thread's next call, or NULL. */
+__attribute__((format(printf, 1, 2))) const char *read_text(const char *path_format, ...);
+void write_text(const char *path, const char *text);
+/* The number that follows @label in @text. */
+long long number_after(const char *text, const char *label);
+/* One of the test device's hw_counters, or -1. */
+long long device_counter(const char *name);
+
+/* Waits until the module holds no file and the device no object of ours. For a guest. */
+void await_module_idle(void);
+
+/* Becomes TEST_UID, with no capability, in the group that may open the device. */
+void drop_privileges(void);
+
+#endif /* SELFTESTS_MACHINE_H */
