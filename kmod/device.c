@@ -8,6 +8,7 @@
 
 #include "compat.h"
 #include "device.h"
+#include "dsm/dsm.h"
 
 struct rr_file {
 	struct mutex setup_mutex; /* lets only one set-up call give the file a role */
@@ -24,6 +25,7 @@ struct rr_argument_head {
 
 static const struct rr_ioctl *const setup_tables[] = {
 	rr_channel_setup_ioctls,
+	rr_dsm_setup_ioctls,
 };
 
 static const struct rr_role no_role = {

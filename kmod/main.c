@@ -2,6 +2,7 @@
 #include <linux/module.h>
 
 #include "device.h"
+#include "dsm/dsm.h"
 #include "link/link.h"
 
 /* Positions are 64 bits wide, and shared with processes without a lock. */
@@ -14,15 +15,25 @@ static int __init rr_init(void)
 	error = rr_link_init();
 	if (error)
 		return error;
+	error = rr_dsm_init();
+	if (error)
+		goto exit_link;
 	error = rr_device_init();
 	if (error)
-		rr_link_exit();
+		goto exit_dsm;
+	return 0;
+
+exit_dsm:
+	rr_dsm_exit();
+exit_link:
+	rr_link_exit();
 	return error;
 }
 
 static void __exit rr_exit(void)
 {
 	rr_device_exit();
+	rr_dsm_exit();
 	rr_link_exit();
 }
 

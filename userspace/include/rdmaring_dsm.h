@@ -74,6 +74,7 @@ struct rdmaring_dsm;
 /*
  * Makes a node, waits until all ranks have joined, and maps the region. With NULL it
  * maps the node of RDMARING_DSM_FD, which `rdmaring dsm run` sets; ENOENT if that is unset.
+ * Mapping a node again gives the same object, and each such call needs its own leave.
  *
  * Errors: EINVAL for a name, size or node count that differs from the leader's, EEXIST
  * for a rank that is taken, EKEYREJECTED, ETIMEDOUT (naming the missing ranks), ENOMEM
@@ -185,6 +186,11 @@ struct rdmaring_dsm *rdmaring_dsm_map(int fd, int flags);
  * they are doing. Other nodes see them as lost. Returns how many, or fails with ENOENT.
  */
 int rdmaring_dsm_stop(const char *name, int rank);
+/*
+ * Tells every node that this rank has failed, so that launchers can end their programs.
+ * poll(2) then gives POLLPRI on all of them; nothing else changes.
+ */
+int rdmaring_dsm_cancel(int fd);
 
 /* All ranks have joined. Fails as rdmaring_dsm_join() does. poll(2) gives POLLOUT. */
 #define RDMARING_DSM_EVENT_JOINED 1
@@ -208,6 +214,7 @@ struct rdmaring_dsm_info {
 	uint64_t cache_size;
 	uint64_t reachable; /* bit r: rank r is this node, or connected to it */
 	uint64_t occupied; /* bit r: rank r is reachable and has a process */
+	uint64_t cancelled; /* bit r: rank r has called rdmaring_dsm_cancel() */
 	unsigned int page_size;
 	int rank;
 	int nodes;
@@ -220,7 +227,7 @@ struct rdmaring_dsm_info {
 
 int rdmaring_dsm_get_info(int fd, struct rdmaring_dsm_info *info);
 
-/* Totals since the join, except for the last three. */
+/* Totals since the join, except for those that say "now". */
 struct rdmaring_dsm_counters {
 	size_t size; /* set this to sizeof(struct rdmaring_dsm_counters) */
 	uint64_t read_faults; /* loads that waited for another node */
@@ -248,6 +255,7 @@ struct rdmaring_dsm_counters {
 	uint64_t home_pages; /* pages of its home segment that take memory now */
 	uint64_t cached_pages; /* pages in its cache now */
 	uint64_t bookkeeping_bytes; /* directory and cache entries, and their index, now */
+	uint64_t allocated_pages; /* pages of its home segment that are allocated now */
 };
 
 /* The counters of any @rank, or of this node with -1. A lost rank gives EIO. */
@@ -282,5 +290,7 @@ int rdmaring_dsm_find_allocation(int fd, uint64_t offset,
 #ifdef __cplusplus
 }
 #endif
+
+#include <rdmaring_table.h>
 
 #endif /* RDMARING_DSM_H */

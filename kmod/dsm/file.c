@@ -1,0 +1,393 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The descriptors of a node, and their ioctl tables. */
+
+#include <linux/ctype.h>
+#include <linux/file.h>
+#include <linux/slab.h>
+
+#include "dsm/dsm.h"
+#include "dsm/parts.h"
+
+static const struct rr_role node_role;
+
+static bool has_joined(struct rr_node *node)
+{
+	/* Pairs with rr_join_complete(). */
+	return smp_load_acquire(&node->joined);
+}
+
+static bool keeps_region(enum rr_handle_kind kind)
+{
+	return kind == RR_MEMBER || kind == RR_HOLDER;
+}
+
+static struct rr_handle *new_handle(enum rr_handle_kind kind)
+{
+	unsigned int buckets = kind == RR_LOCKER ? 1 << RR_HELD_BITS : 0;
+	struct rr_handle *handle;
+
+	handle = kzalloc(struct_size(handle, held, buckets), GFP_KERNEL_ACCOUNT);
+	if (!handle)
+		return NULL;
+	handle->kind = kind;
+	while (buckets--)
+		INIT_LIST_HEAD(&handle->held[buckets]);
+	return handle;
+}
+
+/* Takes over a reference to @node, which has counted the handle. */
+static void install(struct file *file, struct rr_handle *handle, struct rr_node *node)
+{
+	handle->node = node;
+	if (handle->kind == RR_MEMBER)
+		file->f_mapping = node->inode->i_mapping;
+	rr_file_set_role(file, &node_role, handle);
+}
+
+/* Makes @file a further handle of @node. */
+static int add_handle(struct file *file, struct rr_node *node, enum rr_handle_kind kind,
+		      struct rr_why *why)
+{
+	struct rr_handle *handle = new_handle(kind);
+	int error;
+
+	if (!handle)
+		return -ENOMEM;
+	error = keeps_region(kind) ? rr_presence_enter(node, kind, why) : 0;
+	if (error) {
+		kfree(handle);
+		return error;
+	}
+	kref_get(&node->kref);
+	install(file, handle, node);
+	return 0;
+}
+
+static void release_handle(void *object)
+{
+	struct rr_handle *handle = object;
+	struct rr_node *node = handle->node;
+
+	rr_node_lock(node);
+	if (handle->kind == RR_LOCKER)
+		rr_locks_abandon(handle);
+	else if (keeps_region(handle->kind))
+		rr_presence_leave(node, handle->kind);
+	rr_node_unlock(node);
+	rr_node_put(node);
+	kfree(handle);
+}
+
+static int check_name(const char *name, struct rr_why *why)
+{
+	size_t length = strnlen(name, RDMARING_NODE_NAME_SIZE);
+	bool good = length && length < RDMARING_NODE_NAME_SIZE &&
+		    !memchr_inv(name + length, 0, RDMARING_NODE_NAME_SIZE - length);
+
+	for (size_t i = 0; i < length; i++)
+		good &= isascii(name[i]) && isprint(name[i]);
+	if (!good)
+		return rr_why_set(why, -EINVAL,
+				  "a region's name is 1 to %u printable ASCII characters",
+				  RDMARING_NODE_NAME_SIZE - 1);
+	return 0;
+}
+
+static long ioctl_join(struct rr_call *call)
+{
+	const struct rdmaring_node_setup *setup = call->argument;
+	struct rr_handle *handle;
+	struct rr_node *node;
+	int error;
+
+	error = check_name(setup->name, &call->why);
+	if (error)
+		return error;
+	handle = new_handle(RR_MEMBER);
+	if (!handle)
+		return -ENOMEM;
+	node = rr_node_create(setup, &call->why);
+	if (IS_ERR(node)) {
+		kfree(handle);
+		return PTR_ERR(node);
+	}
+	install(call->file, handle, node);
+	return 0;
+}
+
+static int check_lookup(const struct rdmaring_node_name *name, struct rr_why *why)
+{
+	if (name->reserved)
+		return rr_why_set(why, -EINVAL, "a reserved field is not zero");
+	if (name->rank < -1 || name->rank >= (int)RDMARING_NODE_MAX_NODES)
+		return rr_why_set(why, -EINVAL, "no region has a rank %d", name->rank);
+	return check_name(name->name, why);
+}
+
+static long ioctl_attach(struct rr_call *call)
+{
+	struct rr_letter ping = { .type = RR_LETTER_COUNTERS };
+	struct rr_node *node;
+	int error;
+
+	error = check_lookup(call->argument, &call->why);
+	if (error)
+		return error;
+	node = rr_registry_find(call->argument, &call->why);
+	if (IS_ERR(node))
+		return PTR_ERR(node);
+	error = add_handle(call->file, node, RR_MEMBER, &call->why);
+	/* Rank 0 must know of the process before anyone can learn of it and enter a barrier. */
+	if (!error && !rr_ask(node, &ping, RR_PROMPT))
+		folio_put(ping.page);
+	rr_node_put(node);
+	return error;
+}
+
+static long ioctl_stop(struct rr_call *call)
+{
+	const struct rdmaring_node_name *name = call->argument;
+
+	return check_lookup(name, &call->why) ?:
+		       rr_registry_stop(name) ?:
+		       rr_why_set(&call->why, -ENOENT, "you have no such node of \"%s\" here",
+				  name->name);
+}
+
+#define NODE_IOCTL(name, type, last, flags, traits, run)                            \
+	RR_IOCTL(RDMARING_IOC_DSM_##name, struct rdmaring_node_##type, last, flags, \
+		 RR_IOCTL_WHY | (traits), run)
+
+const struct rr_ioctl rr_dsm_setup_ioctls[] = {
+	NODE_IOCTL(JOIN, setup, reserved, 0, 0, ioctl_join),
+	NODE_IOCTL(ATTACH, name, reserved, 0, 0, ioctl_attach),
+	NODE_IOCTL(STOP, name, reserved, 0, 0, ioctl_stop),
+	{},
+};
+
+static long ioctl_open(struct rr_call *call)
+{
+	const struct rdmaring_node_command *open = call->argument;
+	struct rr_handle *handle = call->object;
+	enum rr_handle_kind kind = RR_WATCHER;
+	struct file *file;
+	int fd, error;
+
+	if (open->flags == RDMARING_NODE_OPEN_HOLD)
+		kind = RR_HOLDER;
+	else if (open->flags == RDMARING_NODE_OPEN_LOCKER)
+		kind = RR_LOCKER;
+	else if (open->flags)
+		return rr_why_set(&call->why, -EINVAL, "a locker cannot hold the region");
+	if (kind == RR_LOCKER && handle->kind != RR_MEMBER)
+		return rr_why_set(&call->why, -EBADF, "only a member can open a locker");
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	file = rr_file_clone(call->file, O_RDWR);
+	error = PTR_ERR_OR_ZERO(file);
+	if (error)
+		goto put_fd;
+	error = add_handle(file, handle->node, kind, &call->why);
+	if (error)
+		goto put_file;
+	fd_install(fd, file);
+	return fd;
+
+put_file:
+	fput(file);
+put_fd:
+	put_unused_fd(fd);
+	return error;
+}
+
+static long ioctl_query(struct rr_call *call)
+{
+	struct rdmaring_node_query *query = call->argument;
+	struct rr_handle *handle = call->object;
+	struct rr_node *node = handle->node;
+
+	if (query->reserved)
+		return rr_why_set(&call->why, -EINVAL, "a reserved field is not zero");
+	query->flags = node->config.key ? RDMARING_QUERY_AUTHENTICATED : 0;
+	query->leader = node->leader;
+	memcpy(query->name, node->name, sizeof(query->name));
+	query->id = node->id;
+	query->region_size = rr_region_size(node);
+	query->home_size = rr_page_offset(node->home_pages);
+	query->cache_size = rr_page_offset(node->cache.capacity);
+	query->page_size = PAGE_SIZE;
+	query->rank = node->rank;
+	query->nodes = node->nodes;
+
+	rr_node_lock(node);
+	query->base = node->base;
+	query->reachable = node->reachable;
+	query->occupied = node->occupied & node->reachable;
+	query->cancelled = node->cancelled;
+	query->state = node->joined ? RDMARING_NODE_STATE_RUNNING : RDMARING_NODE_STATE_JOINING;
+	if (node->phase == RR_ENDED)
+		query->state = RDMARING_NODE_STATE_ENDED;
+	query->error = -node->error;
+	if (node->error)
+		call->why = node->why;
+	rr_node_unlock(node);
+	return 0;
+}
+
+static __poll_t current_events(struct rr_node *node)
+{
+	__poll_t events = 0;
+
+	rr_node_lock(node);
+	/* A failed join is over only once it could be tried again, port and all. */
+	if (node->joined || node->freed)
+		events |= EPOLLOUT | EPOLLWRNORM;
+	if (!(node->occupied & node->reachable))
+		events |= EPOLLIN | EPOLLRDNORM;
+	if (node->cancelled)
+		events |= EPOLLPRI;
+	if (node->freed)
+		events |= EPOLLHUP | (node->error ? EPOLLERR : 0);
+	rr_node_unlock(node);
+	return events;
+}
+
+static __poll_t poll_handle(void *object, struct file *file, poll_table *table)
+{
+	struct rr_handle *handle = object;
+
+	poll_wait(file, &handle->node->events, table);
+	return current_events(handle->node);
+}
+
+#define OFFSET BIT(0)
+#define VALUE BIT(1)
+#define TIMEOUT BIT(2)
+
+static int check_sync(struct rr_call *call, unsigned int used)
+{
+	const struct rdmaring_node_sync *sync = call->argument;
+
+	if ((sync->offset && !(used & OFFSET)) || (sync->value && !(used & VALUE)) ||
+	    (sync->timeout_ms && !(used & TIMEOUT)))
+		return rr_why_set(&call->why, -EINVAL,
+				  "a field that this call ignores is not zero");
+	if (sync->timeout_ms < -1)
+		return rr_why_set(&call->why, -EINVAL, "a timeout is -1 or more, not %d",
+				  sync->timeout_ms);
+	return 0;
+}
+
+static long ioctl_await(struct rr_call *call)
+{
+	static const struct {
+		__poll_t mask;
+		const char *otherwise;
+	} events[] = {
+		[RDMARING_NODE_EVENT_JOINED] = { EPOLLOUT, "not all ranks have joined" },
+		[RDMARING_NODE_EVENT_IDLE] = { EPOLLIN, "the region still has a process" },
+		[RDMARING_NODE_EVENT_ENDED] = { EPOLLHUP, "the node has not ended" },
+	};
+	const struct rdmaring_node_sync *sync = call->argument;
+	struct rr_handle *handle = call->object;
+	struct rr_node *node = handle->node;
+	long left;
+
+	if (check_sync(call, VALUE | TIMEOUT))
+		return -EINVAL;
+	if (!sync->value || sync->value >= ARRAY_SIZE(events))
+		return rr_why_set(&call->why, -EINVAL, "there is no event %u", sync->value);
+
+	left = wait_event_interruptible_timeout(node->events,
+						current_events(node) & events[sync->value].mask,
+						rr_wait_jiffies(sync->timeout_ms));
+	if (!left)
+		return rr_why_set(&call->why, -ETIMEDOUT, "%s", events[sync->value].otherwise);
+	if (left > 0 && sync->value == RDMARING_NODE_EVENT_JOINED && !has_joined(node)) {
+		call->why = node->why;
+		return node->error;
+	}
+	return rr_wait_error(left, sync->timeout_ms);
+}
+
+static int mmap_handle(void *object, struct file *file, struct vm_area_struct *vma)
+{
+	struct rr_handle *handle = object;
+
+	if (handle->kind != RR_MEMBER)
+		return -ENODEV;
+	return has_joined(handle->node) ? rr_mapping_mmap(handle->node, vma) : -ENOTCONN;
+}
+
+#define MEMBER BIT(RR_MEMBER)
+#define LOCKER BIT(RR_LOCKER)
+#define ANYONE (MEMBER | LOCKER | BIT(RR_WATCHER) | BIT(RR_HOLDER))
+
+static int check_caller(struct rr_call *call, unsigned int kinds)
+{
+	struct rr_handle *handle = call->object;
+
+	if (!(kinds & BIT(handle->kind)))
+		return rr_why_set(&call->why, -EBADF, "this call needs the descriptor of a %s",
+				  kinds == LOCKER ? "locker" : "member");
+	if (!has_joined(handle->node))
+		return rr_why_set(&call->why, -ENOTCONN, "not all ranks have joined");
+	return 0;
+}
+
+/* Defines ioctl_NAME(): rr_ioctl_NAME() for those @kinds of handle, once the node has joined. */
+#define JOINED_CALL(name, kinds, check)                                                         \
+	static long ioctl_##name(struct rr_call *call)                                          \
+	{                                                                                       \
+		return check_caller(call, kinds) ?:                                             \
+			       (check)		 ?:                                             \
+			       rr_ioctl_##name(((struct rr_handle *)call->object)->node, call); \
+	}
+
+JOINED_CALL(lock, LOCKER, check_sync(call, OFFSET | TIMEOUT))
+JOINED_CALL(unlock, LOCKER, check_sync(call, OFFSET))
+JOINED_CALL(barrier, MEMBER, check_sync(call, TIMEOUT))
+JOINED_CALL(wait, MEMBER, check_sync(call, OFFSET | VALUE | TIMEOUT))
+JOINED_CALL(wake, MEMBER, check_sync(call, OFFSET | VALUE))
+JOINED_CALL(copy, MEMBER, 0)
+JOINED_CALL(prefetch, MEMBER, 0)
+JOINED_CALL(atomic, MEMBER, 0)
+JOINED_CALL(alloc, MEMBER, 0)
+JOINED_CALL(free, MEMBER, 0)
+JOINED_CALL(cancel, ANYONE, 0)
+JOINED_CALL(find, ANYONE, 0)
+JOINED_CALL(counters, ANYONE, 0)
+JOINED_CALL(hot_pages, ANYONE, 0)
+
+static const struct rr_ioctl node_ioctls[] = {
+	NODE_IOCTL(LOCK, sync, timeout_ms, RDMARING_NODE_LOCK_SHARED, 0, ioctl_lock),
+	NODE_IOCTL(UNLOCK, sync, timeout_ms, 0, 0, ioctl_unlock),
+	NODE_IOCTL(ATOMIC, atomic, previous, RDMARING_NODE_ATOMIC_SWAP | RDMARING_NODE_ATOMIC_WIDE,
+		   RR_IOCTL_OUT, ioctl_atomic),
+	NODE_IOCTL(ALLOC, allocation, neighbours, 0, RR_IOCTL_OUT, ioctl_alloc),
+	NODE_IOCTL(FREE, allocation, neighbours, 0, 0, ioctl_free),
+	NODE_IOCTL(BARRIER, sync, timeout_ms, 0, 0, ioctl_barrier),
+	NODE_IOCTL(WAIT, sync, timeout_ms, 0, 0, ioctl_wait),
+	NODE_IOCTL(WAKE, sync, timeout_ms, 0, 0, ioctl_wake),
+	NODE_IOCTL(COPY, access, buffer, RDMARING_NODE_ACCESS_WRITE, 0, ioctl_copy),
+	NODE_IOCTL(PREFETCH, access, buffer, RDMARING_NODE_ACCESS_WRITE, 0, ioctl_prefetch),
+	NODE_IOCTL(FIND, allocation, neighbours, 0, RR_IOCTL_OUT, ioctl_find),
+	NODE_IOCTL(COUNTERS, report, rank, 0, 0, ioctl_counters),
+	NODE_IOCTL(HOT_PAGES, report, rank, 0, 0, ioctl_hot_pages),
+	NODE_IOCTL(OPEN, command, why, RDMARING_NODE_OPEN_HOLD | RDMARING_NODE_OPEN_LOCKER, 0,
+		   ioctl_open),
+	NODE_IOCTL(CANCEL, command, why, 0, 0, ioctl_cancel),
+	NODE_IOCTL(QUERY, query, reserved, 0, RR_IOCTL_OUT, ioctl_query),
+	NODE_IOCTL(AWAIT, sync, timeout_ms, 0, 0, ioctl_await),
+	{},
+};
+
+static const struct rr_role node_role = {
+	.name = "shared-memory node",
+	.ioctls = node_ioctls,
+	.poll = poll_handle,
+	.mmap = mmap_handle,
+	.release = release_handle,
+};

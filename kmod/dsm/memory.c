@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Memory and containers for code that runs under a node's lock, in any task. */
+
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "dsm/parts.h"
+
+/* More than any one step needs. */
+#define RECLAIM_PAGES 16
+
+void *rr_node_zalloc(struct rr_node *node, size_t size)
+{
+	struct mem_cgroup *previous = rr_account_enter(&node->account);
+	void *object = kzalloc(size, RR_GFP_LOCKED);
+
+	rr_account_leave(previous);
+	return object;
+}
+
+void *rr_node_zalloc_from(struct rr_node *node, struct kmem_cache *cache)
+{
+	struct mem_cgroup *previous = rr_account_enter(&node->account);
+	void *object = kmem_cache_zalloc(cache, RR_GFP_LOCKED);
+
+	rr_account_leave(previous);
+	return object;
+}
+
+static struct folio *alloc_page_as(struct rr_node *node, gfp_t gfp)
+{
+	struct mem_cgroup *previous = rr_account_enter(&node->account);
+	struct folio *page = folio_alloc(gfp, 0);
+
+	rr_account_leave(previous);
+	return page;
+}
+
+struct folio *rr_node_alloc_page(struct rr_node *node, bool zeroed)
+{
+	return alloc_page_as(node, RR_GFP_LOCKED | (zeroed ? __GFP_ZERO : 0));
+}
+
+int rr_node_store(struct rr_node *node, struct xarray *array, unsigned long index, void *item)
+{
+	struct mem_cgroup *previous = rr_account_enter(&node->account);
+	int error = xa_err(xa_store(array, index, item, RR_GFP_LOCKED));
+
+	rr_account_leave(previous);
+	return error;
+}
+
+/* Taking pages and giving them back leaves room both in the cgroup and in the zone. */
+int rr_node_reclaim(struct rr_node *node)
+{
+	struct folio *pages[RECLAIM_PAGES];
+	unsigned int taken;
+
+	for (taken = 0; taken < RECLAIM_PAGES; taken++) {
+		pages[taken] = alloc_page_as(node, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!pages[taken])
+			break;
+	}
+	for (unsigned int i = 0; i < taken; i++)
+		folio_put(pages[i]);
+	cond_resched();
+	return taken == RECLAIM_PAGES ? 0 : -ENOMEM;
+}
+
+static bool has_leaf(struct rr_index *index, unsigned long page)
+{
+	unsigned long first = page & ~XA_CHUNK_MASK;
+
+	return xa_find(&index->array, &first, page | XA_CHUNK_MASK, XA_PRESENT);
+}
+
+int rr_index_insert(struct rr_node *node, struct rr_index *index, unsigned long page, void *item)
+{
+	bool new_leaf = !has_leaf(index, page);
+	int error = rr_node_store(node, &index->array, page, item);
+
+	if (!error)
+		index->leaves += new_leaf;
+	return error;
+}
+
+void rr_index_erase(struct rr_index *index, unsigned long page)
+{
+	xa_erase(&index->array, page);
+	index->leaves -= !has_leaf(index, page);
+}
+
+static int compare_key(const void *key, const struct rb_node *node)
+{
+	u64 theirs = rb_entry(node, struct rr_keyed, node)->key;
+	u64 ours = *(const u64 *)key;
+
+	return (ours > theirs) - (ours < theirs);
+}
+
+static int compare_nodes(struct rb_node *a, const struct rb_node *b)
+{
+	return compare_key(&rb_entry(a, struct rr_keyed, node)->key, b);
+}
+
+struct rr_keyed *rr_keyed_find(const struct rb_root *root, u64 key)
+{
+	return rb_entry_safe(rb_find(&key, root, compare_key), struct rr_keyed, node);
+}
+
+bool rr_keyed_insert(struct rb_root *root, struct rr_keyed *item)
+{
+	return !rb_find_add(&item->node, root, compare_nodes);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* What the library's shared-memory files share. */
+#ifndef RDMARING_LIB_DSM_H
+#define RDMARING_LIB_DSM_H
+
+#include <linux/rdmaring_dsm.h>
+#include <rdmaring_dsm.h>
+
+#include "internal.h"
+
+/* The first fields of an ioctl argument of @type. */
+#define DSM_ARGUMENT(type) .size = sizeof(struct rdmaring_node_##type), .why = rdmaring__why()
+
+/* Regions start at a multiple of this, so that an aligned offset is an aligned address. */
+#define DSM_BASE_ALIGNMENT (sizeof(void *) > 4 ? 1UL << 30 : 1UL << 21)
+
+struct rdmaring_dsm {
+	char *base;
+	size_t size;
+	size_t home_size;
+	int fd;
+	int locker; /* -1 until this process first locks */
+	int rank;
+	int nodes;
+
+	/* Under the lock of the list of mappings. */
+	struct rdmaring_dsm *next;
+	uint64_t id;
+	unsigned int users;
+	bool at_base;
+};
+
+/* The descriptor that owns this process's locks, or -1. */
+int rdmaring__dsm_locker(struct rdmaring_dsm *dsm);
+
+#endif /* RDMARING_LIB_DSM_H */

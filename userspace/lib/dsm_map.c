@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* A process's mappings of nodes, and the lockers that its children must not inherit. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "dsm.h"
+
+/* Held across fork(), so that a child knows every locker that it has a copy of. */
+static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rdmaring_dsm *mappings;
+static int fork_handler_error;
+
+static void lock_mappings(void)
+{
+	pthread_mutex_lock(&mappings_lock);
+}
+
+static void unlock_mappings(void)
+{
+	pthread_mutex_unlock(&mappings_lock);
+}
+
+static void close_locker(struct rdmaring_dsm *dsm)
+{
+	if (dsm->locker >= 0)
+		close(dsm->locker);
+	dsm->locker = -1;
+}
+
+static void after_fork_in_child(void)
+{
+	for (struct rdmaring_dsm *dsm = mappings; dsm; dsm = dsm->next)
+		close_locker(dsm);
+	unlock_mappings();
+}
+
+static void install_fork_handlers(void)
+{
+	fork_handler_error = pthread_atfork(lock_mappings, unlock_mappings, after_fork_in_child);
+}
+
+int rdmaring__dsm_locker(struct rdmaring_dsm *dsm)
+{
+	int locker = __atomic_load_n(&dsm->locker, __ATOMIC_ACQUIRE);
+
+	if (likely(locker >= 0))
+		return locker;
+	lock_mappings();
+	locker = dsm->locker;
+	if (locker < 0) {
+		struct rdmaring_node_command command = {
+			DSM_ARGUMENT(command),
+			.flags = RDMARING_NODE_OPEN_LOCKER,
+		};
+
+		locker = rdmaring__ioctl(dsm->fd, RDMARING_IOC_DSM_OPEN, &command,
+					 "cannot open a descriptor for locks");
+		__atomic_store_n(&dsm->locker, locker, __ATOMIC_RELEASE);
+	}
+	unlock_mappings();
+	return locker;
+}
+
+static char *map_anywhere(int fd, size_t size)
+{
+	size_t alignment = DSM_BASE_ALIGNMENT;
+	char *room, *base;
+
+	while (alignment / 2 >= size)
+		alignment /= 2;
+	room = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+	if (room == MAP_FAILED)
+		return room;
+	base = room + (-(uintptr_t)room & (alignment - 1));
+	if (mmap(base, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+		munmap(room, size + alignment);
+		return MAP_FAILED;
+	}
+	if (base != room)
+		munmap(room, base - room);
+	munmap(base + size, room + alignment - base);
+	return base;
+}
+
+static int map_region(struct rdmaring_dsm *dsm, const struct rdmaring_dsm_info *info)
+{
+	uint64_t base = dsm->at_base ? info->base : 0;
+
+	if (info->region_size > SIZE_MAX / 2 || base > UINTPTR_MAX - info->region_size)
+		return rdmaring__fail(ENOMEM,
+				      "the region lies beyond this process's address space");
+	dsm->size = info->region_size;
+	dsm->base = !dsm->at_base ? map_anywhere(dsm->fd, dsm->size) :
+				    mmap((void *)(uintptr_t)base, dsm->size, PROT_READ | PROT_WRITE,
+					 MAP_SHARED | MAP_FIXED_NOREPLACE, dsm->fd, 0);
+	if (dsm->base != MAP_FAILED)
+		return 0;
+	if (errno == EEXIST)
+		return rdmaring__fail(EADDRINUSE,
+				      "this process already uses the region's address, %#" PRIx64
+				      "; choose another base, or RDMARING_DSM_ANY_ADDRESS",
+				      base);
+	return rdmaring__fail(errno, "cannot map the region: %s",
+			      errno == ENODEV ? "the descriptor is a watcher's" : strerror(errno));
+}
+
+static struct rdmaring_dsm *add_mapping(int fd, const struct rdmaring_dsm_info *info, bool at_base)
+{
+	struct rdmaring_dsm *dsm = malloc(sizeof(*dsm));
+
+	if (!dsm) {
+		rdmaring__fail(ENOMEM, "no memory to map the region");
+		return NULL;
+	}
+	*dsm = (struct rdmaring_dsm){
+		.home_size = info->home_size,
+		.fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+		.locker = -1,
+		.rank = info->rank,
+		.nodes = info->nodes,
+		.next = mappings,
+		.id = info->id,
+		.users = 1,
+		.at_base = at_base,
+	};
+	if (dsm->fd < 0) {
+		rdmaring__fail(errno, "cannot keep the node's descriptor: %s", strerror(errno));
+		goto free_dsm;
+	}
+	if (map_region(dsm, info))
+		goto close_fd;
+	mappings = dsm;
+	return dsm;
+
+close_fd:
+	rdmaring__close_failed(dsm->fd);
+free_dsm:
+	free(dsm);
+	return NULL;
+}
+
+struct rdmaring_dsm *rdmaring_dsm_map(int fd, int flags)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct rdmaring_dsm_info info = { .size = sizeof(info) };
+	bool at_base = !(flags & RDMARING_DSM_ANY_ADDRESS);
+	struct rdmaring_dsm *dsm;
+
+	if (flags & ~RDMARING_DSM_ANY_ADDRESS) {
+		rdmaring__fail(EINVAL, "unknown flags for a mapping: %#x", flags);
+		return NULL;
+	}
+	pthread_once(&once, install_fork_handlers);
+	if (fork_handler_error) {
+		rdmaring__fail(fork_handler_error, "no memory for fork handlers");
+		return NULL;
+	}
+	if (rdmaring_dsm_await(fd, RDMARING_DSM_EVENT_JOINED, -1) ||
+	    rdmaring_dsm_get_info(fd, &info))
+		return NULL;
+
+	lock_mappings();
+	for (dsm = mappings; dsm; dsm = dsm->next) {
+		if (at_base && dsm->at_base && dsm->id == info.id)
+			break;
+	}
+	if (dsm)
+		dsm->users++;
+	else
+		dsm = add_mapping(fd, &info, at_base);
+	unlock_mappings();
+	return dsm;
+}
+
+static int inherited_fd(void)
+{
+	const char *text = getenv("RDMARING_DSM_FD");
+	char *end;
+	long fd;
+
+	if (!text)
+		return rdmaring__fail(
+			ENOENT,
+			"RDMARING_DSM_FD is not set; start this program with \"rdmaring dsm run\"");
+	fd = strtol(text, &end, 10);
+	if (end == text || *end || fd < 0 || fd > INT_MAX)
+		return rdmaring__fail(EINVAL, "RDMARING_DSM_FD is \"%s\", not a descriptor", text);
+	if (fcntl(fd, F_GETFD) < 0)
+		return rdmaring__fail(EBADF, "RDMARING_DSM_FD is %ld, which a parent has closed",
+				      fd);
+	return fd;
+}
+
+struct rdmaring_dsm *rdmaring_dsm_join(const struct rdmaring_dsm_options *options)
+{
+	int fd = options ? rdmaring_dsm_open(options) : inherited_fd();
+	struct rdmaring_dsm *dsm;
+
+	if (fd < 0)
+		return NULL;
+	dsm = rdmaring_dsm_map(fd, options ? options->flags : 0);
+	if (options)
+		rdmaring__close_failed(fd);
+	return dsm;
+}
+
+void rdmaring_dsm_leave(struct rdmaring_dsm *dsm)
+{
+	struct rdmaring_dsm **link = &mappings;
+
+	if (!dsm)
+		return;
+	lock_mappings();
+	if (!--dsm->users) {
+		while (*link != dsm)
+			link = &(*link)->next;
+		*link = dsm->next;
+		close_locker(dsm);
+		munmap(dsm->base, dsm->size);
+		close(dsm->fd);
+		free(dsm);
+	}
+	unlock_mappings();
+}
+
+void *rdmaring_dsm_base(const struct rdmaring_dsm *dsm)
+{
+	return dsm->base;
+}
+
+size_t rdmaring_dsm_size(const struct rdmaring_dsm *dsm)
+{
+	return dsm->size;
+}
+
+int rdmaring_dsm_rank(const struct rdmaring_dsm *dsm)
+{
+	return dsm->rank;
+}
+
+int rdmaring_dsm_nodes(const struct rdmaring_dsm *dsm)
+{
+	return dsm->nodes;
+}
+
+int rdmaring_dsm_fd(const struct rdmaring_dsm *dsm)
+{
+	return dsm->fd;
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* Nodes as descriptors: making, finding, watching and stopping them. */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "dsm.h"
+
+_Static_assert(RDMARING_DSM_NAME_SIZE == RDMARING_NODE_NAME_SIZE &&
+		       RDMARING_DSM_MAX_NODES == RDMARING_NODE_MAX_NODES &&
+		       RDMARING_DSM_ROOT_SIZE == RDMARING_NODE_ROOT_SIZE &&
+		       RDMARING_DSM_EVENT_ENDED == RDMARING_NODE_EVENT_ENDED,
+	       "the library passes these on as they are");
+
+static int copy_name(char to[RDMARING_NODE_NAME_SIZE], const char *name)
+{
+	name = name ? name : "default";
+	if (strlen(name) >= RDMARING_NODE_NAME_SIZE)
+		return rdmaring__fail(EINVAL,
+				      "the region's name has %zu characters; the limit is %d",
+				      strlen(name), RDMARING_NODE_NAME_SIZE - 1);
+	memcpy(to, name, strlen(name));
+	return 0;
+}
+
+/*
+ * Programs, their libraries and the sanitizers all leave the second quarter of the address
+ * space free. A random place in it lets one process map several regions.
+ */
+static uint64_t choose_base(uint64_t size)
+{
+	uint64_t quarter = 1, random = 0, places;
+
+	while (quarter * 4 < (uintptr_t)__builtin_frame_address(0))
+		quarter *= 2;
+	places = size < quarter ? (quarter - size) / DSM_BASE_ALIGNMENT + 1 : 1;
+	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
+		random = getpid();
+	return quarter + random % places * DSM_BASE_ALIGNMENT;
+}
+
+/* Returns how many addresses there are to try. */
+static int find_leader(const struct rdmaring_dsm_options *options,
+		       struct rdmaring_address addresses[RDMARING__MAX_ADDRESSES])
+{
+	if (options->leader)
+		return rdmaring__resolve(options->leader, false, addresses);
+	if (options->rank > 0 && options->rank < options->nodes)
+		return rdmaring__fail(EINVAL, "rank %d needs the leader's address", options->rank);
+	addresses[0] = (struct rdmaring_address){};
+	return options->nodes > 1 && rdmaring__local_address(addresses) ? -1 : 1;
+}
+
+static int prepare(struct rdmaring_node_setup *setup, const struct rdmaring_dsm_options *options)
+{
+	if (options->flags & ~RDMARING_DSM_ANY_ADDRESS)
+		return rdmaring__fail(EINVAL, "the options have unknown flags: %#x",
+				      options->flags);
+	if (options->tos > UCHAR_MAX)
+		return rdmaring__fail(EINVAL, "the type of service is %u, above 255", options->tos);
+	if (options->key_length > RDMARING_MAX_KEY_LENGTH || !options->key != !options->key_length)
+		return rdmaring__fail(EINVAL, "a key needs an address and %u to %u bytes, not %zu",
+				      RDMARING_MIN_KEY_LENGTH, RDMARING_MAX_KEY_LENGTH,
+				      options->key_length);
+	*setup = (struct rdmaring_node_setup){
+		DSM_ARGUMENT(setup),
+		.region_size = options->region_size,
+		.cache_size = options->cache_size,
+		.base = options->base ? (uintptr_t)options->base :
+					choose_base(options->region_size),
+		.key = (uintptr_t)options->key,
+		.key_length = options->key_length,
+		.rank = options->rank,
+		.nodes = options->nodes ? options->nodes : 1,
+		.join_timeout_ms = options->join_timeout_ms,
+		.peer_timeout_ms = options->peer_timeout_ms,
+		.tos = options->tos,
+	};
+	return copy_name(setup->name, options->name);
+}
+
+int rdmaring_dsm_open(const struct rdmaring_dsm_options *given)
+{
+	struct rdmaring_address addresses[RDMARING__MAX_ADDRESSES];
+	struct rdmaring_dsm_options options;
+	struct rdmaring_node_setup setup;
+	int count, fd;
+
+	if (rdmaring__copy_options(&options, sizeof(options), given,
+				   offsetof(struct rdmaring_dsm_options, cache_size)) ||
+	    prepare(&setup, &options))
+		return -1;
+	count = find_leader(&options, addresses);
+	fd = count < 0 ? -1 : rdmaring__open_device(0);
+	if (fd < 0)
+		return -1;
+
+	/* A host's own name often stands for a loopback address too, which the module refuses. */
+	for (int i = 0; i < count; i++) {
+		setup.leader = addresses[i];
+		if (!rdmaring__ioctl(fd, RDMARING_IOC_DSM_JOIN, &setup, "cannot join the region"))
+			return fd;
+		if (errno == EADDRINUSE)
+			break;
+	}
+	return rdmaring__close_failed(fd);
+}
+
+/* Returns the result of the call, and in *@fd the descriptor that it was made on. */
+static int call_by_name(unsigned long request, const char *name, int rank, int *fd)
+{
+	struct rdmaring_node_name argument = { DSM_ARGUMENT(name), .rank = rank };
+	int result;
+
+	*fd = copy_name(argument.name, name) ? -1 : rdmaring__open_device(0);
+	if (*fd < 0)
+		return -1;
+	result = rdmaring__ioctl(*fd, request, &argument, "cannot reach the node");
+	return result < 0 ? rdmaring__close_failed(*fd) : result;
+}
+
+int rdmaring_dsm_attach(const char *name, int rank)
+{
+	int fd;
+
+	return call_by_name(RDMARING_IOC_DSM_ATTACH, name, rank, &fd) < 0 ? -1 : fd;
+}
+
+int rdmaring_dsm_stop(const char *name, int rank)
+{
+	int fd;
+	int count = call_by_name(RDMARING_IOC_DSM_STOP, name, rank, &fd);
+
+	if (count >= 0)
+		close(fd);
+	return count;
+}
+
+int rdmaring_dsm_watch(int fd, int flags)
+{
+	struct rdmaring_node_command command = {
+		DSM_ARGUMENT(command),
+		.flags = flags ? RDMARING_NODE_OPEN_HOLD : 0,
+	};
+
+	if (flags & ~RDMARING_DSM_HOLD)
+		return rdmaring__fail(EINVAL, "unknown flags for a watcher: %#x", flags);
+	return rdmaring__ioctl(fd, RDMARING_IOC_DSM_OPEN, &command, "cannot watch the node");
+}
+
+int rdmaring_dsm_cancel(int fd)
+{
+	struct rdmaring_node_command command = { DSM_ARGUMENT(command) };
+
+	return rdmaring__ioctl(fd, RDMARING_IOC_DSM_CANCEL, &command, "cannot cancel");
+}
+
+int rdmaring_dsm_await(int fd, int event, int timeout_ms)
+{
+	struct rdmaring_node_sync sync = {
+		DSM_ARGUMENT(sync),
+		.value = event,
+		.timeout_ms = timeout_ms,
+	};
+
+	return rdmaring__ioctl(fd, RDMARING_IOC_DSM_AWAIT, &sync, "cannot wait for the node");
+}
