@@ -108,6 +108,7 @@ void cli_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 int cli_listen(int argc, char **argv);
 int cli_connect(int argc, char **argv);
+int cli_dsm(int argc, char **argv);
 int cli_keygen(int argc, char **argv);
 int cli_bench(int argc, char **argv);
 

@@ -16,6 +16,7 @@ static const struct command {
 } commands[] = {
 	{ "listen", "wait for a connection, and pipe data through it", cli_listen },
 	{ "connect", "connect to a listener, and pipe data through it", cli_connect },
+	{ "dsm", "run a program on memory that machines share", cli_dsm },
 	{ "keygen", "make a key for --key-file", cli_keygen },
 	{ "bench", "measure latency, message rate and bandwidth", cli_bench },
 };

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of "rdmaring dsm" share. Functions that return an int return an exit status. */
+#ifndef CLI_DSM_H
+#define CLI_DSM_H
+
+#include <rdmaring_dsm.h>
+
+#include "cli.h"
+
+/* A rank that this process launches. */
+struct dsm_rank {
+	int rank;
+	int fd; /* -1 once its program has ended */
+	int watcher;
+	pid_t pid; /* 0 unless its program runs */
+};
+
+struct dsm_job {
+	char **program;
+	struct dsm_rank ranks[RDMARING_DSM_MAX_NODES];
+	int rank_count;
+	/* One failure ends all ranks. Not so with --rank, where another process may attach. */
+	bool fails_together;
+	bool cancelled_here;
+	int grace_ms;
+};
+
+/* dsm_job.c */
+
+/* Becomes @program, on the node of @fd. Returns only on failure. */
+int dsm_exec(int fd, char **program);
+/* Runs the program on each rank until all have ended. */
+int dsm_supervise(struct dsm_job *job);
+
+/* dsm_report.c: prints to standard error. */
+int dsm_report(int fd);
+
+/* dsm_run.c */
+int dsm_run(int argc, char **argv);
+
+#endif /* CLI_DSM_H */
