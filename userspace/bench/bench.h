@@ -19,7 +19,7 @@ struct bench_list {
 struct bench_settings {
 	const char *listen, *connect; /* between two machines */
 	const char *local; /* on one machine: the host to use */
-	struct bench_list sizes, protocols, modes, channels;
+	struct bench_list sizes, protocols, modes, channels, nodes, keys;
 	unsigned int count;
 	unsigned int burst;
 	int wait_ms;
@@ -39,6 +39,17 @@ int bench_channels(const struct bench_settings *settings);
 int bench_listen(const struct bench_settings *settings);
 /* Lets the other side go after the last of them. */
 int bench_close_session(void);
+
+/* dsm.c and table.c: shared memory */
+
+int bench_dsm_miss(const struct bench_settings *settings);
+int bench_dsm_hit(const struct bench_settings *settings);
+int bench_dsm_scan(const struct bench_settings *settings);
+int bench_dsm_lock(const struct bench_settings *settings);
+int bench_dsm_atomic(const struct bench_settings *settings);
+int bench_dsm_barrier(const struct bench_settings *settings);
+int bench_dsm_invalidate(const struct bench_settings *settings);
+int bench_ycsb(const struct bench_settings *settings);
 
 /* measure.c */
 

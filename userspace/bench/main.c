@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* rdmaring bench: the table of benchmarks, and the command line. */
 #include <limits.h>
+#include <rdmaring_dsm.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,14 @@ static const struct benchmark {
 	{ "burst", "one-way delay of the last message of a burst", bench_burst },
 	{ "mixed", "latency while a second channel carries a bulk stream", bench_mixed },
 	{ "channels", "an echo from one epoll thread with many idle channels", bench_channels },
+	{ "dsm-miss", "a load from a page of another node", bench_dsm_miss },
+	{ "dsm-hit", "a load from a cached page, against local memory", bench_dsm_hit },
+	{ "dsm-scan", "reading another node's pages in order", bench_dsm_scan },
+	{ "dsm-lock", "taking a free lock at another node", bench_dsm_lock },
+	{ "dsm-atomic", "fetch-and-add at another node", bench_dsm_atomic },
+	{ "dsm-barrier", "a barrier of all nodes", bench_dsm_barrier },
+	{ "dsm-invalidate", "a store to a page that all nodes have read", bench_dsm_invalidate },
+	{ "ycsb", "the YCSB mixes A, B and C on the hash table", bench_ycsb },
 	{ NULL, NULL, NULL },
 };
 
@@ -115,6 +124,10 @@ static const struct cli_option options[] = {
 	  BENCH_MAX_BURST },
 	{ "channels", "LIST", "of channel counts (10,1000)", parse_counts, &settings.channels, 1,
 	  BENCH_MAX_CHANNELS },
+	{ "nodes", "LIST", "for dsm-barrier, dsm-invalidate (2,4,8,16) and ycsb (2)", parse_counts,
+	  &settings.nodes, 2, RDMARING_DSM_MAX_NODES },
+	{ "keys", "LIST", "of table sizes for ycsb (100000)", parse_counts, &settings.keys, 3,
+	  BENCH_MAX_COUNT },
 	CLI_SWITCH("json", "print JSON instead of a table", &json),
 	{ 0 },
 };
