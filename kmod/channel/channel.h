@@ -47,7 +47,7 @@ struct rr_control_page {
 	u64 released;
 	u32 taken;
 
-	u64 committed __rr_own_line;
+	__rr_own_line u64 committed;
 };
 
 struct rr_status_page {
@@ -55,7 +55,7 @@ struct rr_status_page {
 	u64 posted;
 	u32 doorbell;
 
-	u64 arrived __rr_own_line;
+	__rr_own_line u64 arrived;
 	u64 release_mark;
 	u64 armed;
 	u32 receive_ended;

@@ -62,28 +62,15 @@ static bool state_received(struct rr_channel *channel, const struct rr_wire_stat
 	return true;
 }
 
-/* Returns the channel locked, or NULL if it no longer listens to its link. */
-static struct rr_channel *begin_event(void *owner)
-{
-	struct rr_channel *channel = owner;
-
-	spin_lock(&channel->lock);
-	if (!channel->stopped)
-		return channel;
-	spin_unlock(&channel->lock);
-	return NULL;
-}
-
-static void end_event(struct rr_channel *channel, bool valid, const char *what)
+static void conclude(struct rr_channel *channel, bool valid, const char *what)
 {
 	if (valid)
 		rr_pump(channel);
 	else
 		rr_channel_fail(channel, -EPROTO, "the peer broke the rdmaring protocol: %s", what);
-	spin_unlock(&channel->lock);
 }
 
-static void established(void *owner)
+static void link_established(void *owner)
 {
 	struct rr_channel *channel = owner;
 	long left = max(1L, (long)(channel->accept_deadline - jiffies));
@@ -92,76 +79,92 @@ static void established(void *owner)
 			     "the listener did not accept the connection in time");
 }
 
-static bool received(void *owner, struct rr_message *message)
+static void handle_message(struct rr_channel *channel, const void *message)
 {
-	struct rr_channel *channel = begin_event(owner);
-	const u8 *type = message->header;
+	switch (*(const u8 *)message) {
+	case RR_WIRE_STATE:
+		conclude(channel, state_received(channel, message), "an invalid state");
+		break;
+	case RR_WIRE_RING:
+		conclude(channel, ring_received(channel, message), "an invalid ring");
+		break;
+	case RR_WIRE_ACCEPT:
+		conclude(channel, rr_accept_received(channel, message), "an invalid acceptance");
+		break;
+	default:
+		conclude(channel, false, "an unknown message");
+	}
+}
 
-	if (!channel)
-		return false;
-	if (*type == RR_WIRE_STATE)
-		end_event(channel, state_received(channel, message->header), "an invalid state");
-	else if (*type == RR_WIRE_RING)
-		end_event(channel, ring_received(channel, message->header), "an invalid ring");
-	else if (*type == RR_WIRE_ACCEPT)
-		end_event(channel, rr_accept_received(channel, message->header),
-			  "an invalid acceptance");
-	else
-		end_event(channel, false, "an unknown message");
+static bool link_received(void *owner, struct rr_message *message)
+{
+	struct rr_channel *channel = owner;
+
+	spin_lock(&channel->lock);
+	if (!channel->stopped)
+		handle_message(channel, message->header);
+	spin_unlock(&channel->lock);
 	return false;
 }
 
-static void writable(void *owner)
+static void link_writable(void *owner)
 {
 	rr_pump_unlocked(owner);
 }
 
-static void sent(void *owner)
+static void link_sent(void *owner)
 {
-	struct rr_channel *channel = begin_event(owner);
+	struct rr_channel *channel = owner;
 
-	if (!channel)
-		return;
+	spin_lock(&channel->lock);
 	channel->send.in_flight--;
 	if (channel->send.end_due & RR_WIRE_STATE_CLOSE)
 		rr_channel_renew_linger(channel);
-	end_event(channel, true, NULL);
+	rr_pump(channel);
+	spin_unlock(&channel->lock);
 }
 
-static void written(void *owner, u32 length, u32 value)
+static bool take_write(struct rr_channel *channel, u32 length, u32 value)
 {
-	struct rr_channel *channel = begin_event(owner);
-	const struct rr_protocol *protocol;
+	const struct rr_protocol *protocol = channel->geometry.protocol;
 
-	if (!channel)
-		return;
-	protocol = channel->geometry.protocol;
-	end_event(channel,
-		  has_exchanged_rings(channel) && protocol->written &&
-			  protocol->written(channel, length, value),
-		  "an invalid write");
+	return has_exchanged_rings(channel) && protocol->written &&
+	       protocol->written(channel, length, value);
+}
+
+static void link_written(void *owner, u32 length, u32 value)
+{
+	struct rr_channel *channel = owner;
+
+	spin_lock(&channel->lock);
+	if (!channel->stopped)
+		conclude(channel, take_write(channel, length, value), "an invalid write");
+	spin_unlock(&channel->lock);
 }
 
 /* These two come only for work that the protocol has posted. */
 
-static void packet(void *owner)
+static void link_packet(void *owner)
 {
-	struct rr_channel *channel = begin_event(owner);
+	struct rr_channel *channel = owner;
 
-	if (channel)
-		end_event(channel, channel->geometry.protocol->packet(channel), "a stray packet");
+	spin_lock(&channel->lock);
+	if (!channel->stopped)
+		conclude(channel, channel->geometry.protocol->packet(channel), "a stray packet");
+	spin_unlock(&channel->lock);
 }
 
-static void fetched(void *owner)
+static void link_fetched(void *owner)
 {
-	struct rr_channel *channel = begin_event(owner);
+	struct rr_channel *channel = owner;
 
-	if (channel)
-		end_event(channel, channel->geometry.protocol->fetched(channel),
-			  "an invalid position");
+	spin_lock(&channel->lock);
+	if (!channel->stopped)
+		conclude(channel, channel->geometry.protocol->fetched(channel), "a false position");
+	spin_unlock(&channel->lock);
 }
 
-static void closed(void *owner, int error, const struct rr_why *why)
+static void link_closed(void *owner, int error, const struct rr_why *why)
 {
 	struct rr_channel *channel = owner;
 
@@ -173,12 +176,12 @@ static void closed(void *owner, int error, const struct rr_why *why)
 }
 
 const struct rr_link_ops rr_channel_link_ops = {
-	.established = established,
-	.received = received,
-	.writable = writable,
-	.sent = sent,
-	.written = written,
-	.packet = packet,
-	.fetched = fetched,
-	.closed = closed,
+	.established = link_established,
+	.received = link_received,
+	.writable = link_writable,
+	.sent = link_sent,
+	.written = link_written,
+	.packet = link_packet,
+	.fetched = link_fetched,
+	.closed = link_closed,
 };

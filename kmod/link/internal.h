@@ -11,6 +11,7 @@
 #ifndef RR_LINK_INTERNAL_H
 #define RR_LINK_INTERNAL_H
 
+#include <linux/irq_work.h>
 #include <linux/kref.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
@@ -53,6 +54,7 @@ enum rr_event {
  * @qp: its queue pair
  * @cq: for both directions; cleared under @poll_lock
  * @poller: runs the completions after an interrupt
+ * @interrupt: stands in for one on a software device
  * @poll_lock: held across polling and dispatch, so completions stay in order
  * @events: RR_EVENT_* bits
  * @drained: completed once by each drain marker
@@ -69,6 +71,7 @@ struct rr_queue {
 	struct ib_qp *qp;
 	struct ib_cq *cq;
 	struct irq_poll poller;
+	struct irq_work interrupt;
 	spinlock_t poll_lock; /* see above */
 	unsigned long events;
 	struct completion drained;

@@ -12,7 +12,7 @@
 #define DRAIN_TIMEOUT (5 * HZ)
 
 /* Whoever finds the queue full can count on a completion. */
-static_assert(SIGNAL_INTERVAL < RR_SEND_DEPTH - 2 * RR_CONTROL_SLOTS);
+static_assert(RR_SEND_DEPTH - RR_CONTROL_SLOTS - RR_PACKET_BATCH > SIGNAL_INTERVAL);
 
 void rr_queue_init(struct rr_queue *queue, struct rr_link *link)
 {
@@ -197,12 +197,24 @@ void rr_link_poll(struct rr_link *link)
 	poll_directly(&link->lane);
 }
 
-/* rxe calls this with its own lock held, so it must only schedule. */
+static void interrupt_raised(struct irq_work *work)
+{
+	irq_poll_sched(&container_of(work, struct rr_queue, interrupt)->poller);
+}
+
+/*
+ * rxe calls this with its own lock held, so it must only schedule. A softirq raised
+ * from a thread, as software devices do, would wait for a switch to ksoftirqd; one
+ * raised from an interrupt runs as soon as the device has dropped its lock.
+ */
 static void completion_event(struct ib_cq *cq, void *context)
 {
 	struct rr_queue *queue = context;
 
-	irq_poll_sched(&queue->poller);
+	if (in_task() && !softirq_count())
+		irq_work_queue(&queue->interrupt);
+	else
+		irq_poll_sched(&queue->poller);
 }
 
 /* A fatal event also flushes the posted receives, which ends the link. */
@@ -229,6 +241,7 @@ int rr_queue_create(struct rr_queue *queue, unsigned int receives, unsigned int 
 	int error = 0;
 	unsigned int i;
 
+	init_irq_work(&queue->interrupt, interrupt_raised);
 	irq_poll_init(&queue->poller, POLL_BUDGET, queue_poll);
 	cq = ib_create_cq(device, completion_event, NULL, queue, &cq_attributes);
 	if (IS_ERR(cq))
@@ -280,7 +293,7 @@ static void drain(struct rr_queue *queue)
 	markers += !ib_post_recv(queue->qp, &receive, NULL);
 	while (markers--) {
 		if (!wait_for_completion_timeout(&queue->drained, DRAIN_TIMEOUT)) {
-			ibdev_warn(queue->qp->device, "rdmaring: a queue pair did not drain\n");
+			ibdev_warn(queue->qp->device, "rdmaring: a queue pair was not flushed in time\n");
 			return;
 		}
 	}
@@ -306,4 +319,5 @@ void rr_queue_destroy(struct rr_queue *queue)
 	if (queue->qp)
 		rdma_destroy_qp(queue->id);
 	ib_destroy_cq(cq);
+	irq_work_sync(&queue->interrupt);
 }

@@ -10,7 +10,7 @@
 #define MAX_WRITE SZ_128K
 #define WRITE_CHAIN 4
 
-static_assert(RR_MAX_WRITE_VALUE == GENMASK(RR_WIRE_VALUE_BITS - 1, 0));
+static_assert(GENMASK(RR_WIRE_VALUE_BITS - 1, 0) == RR_MAX_WRITE_VALUE);
 
 static void set_source(const struct rr_queue *queue, struct ib_send_wr *wr, struct ib_sge *segment,
 		       const struct rr_region *region, u32 offset, u32 length)
