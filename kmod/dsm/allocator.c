@@ -224,7 +224,7 @@ static struct order order_for(u64 length, u64 alignment)
 	alignment = max_t(u64, alignment, MIN_OBJECT);
 	while (order.class < RR_SIZE_CLASSES && (size_of_class(order.class) < length ||
 						 size_of_class(order.class) & (alignment - 1)))
-		order.class ++;
+		order.class += 1;
 	return order;
 }
 

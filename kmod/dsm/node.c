@@ -184,7 +184,7 @@ static bool reap_links(struct rr_node *node)
 	for (struct rr_peer *peer = node->peers; peer < node->peers + node->nodes; peer++) {
 		struct rr_link *link = NULL;
 
-		/* Whoever sets this, or offers a link, runs the worker again or finds it ended. */
+		/* Whoever sets this runs the worker again. */
 		if (data_race(peer->closed)) {
 			rr_node_lock(node);
 			swap(link, peer->link);
@@ -192,6 +192,7 @@ static bool reap_links(struct rr_node *node)
 			rr_node_unlock(node);
 			rr_link_put(link);
 		}
+		/* It matters only once the listener is gone. */
 		any |= !!data_race(peer->link);
 	}
 	return any;

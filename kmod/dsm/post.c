@@ -253,8 +253,8 @@ void rr_node_pump(struct rr_node *node)
 			break;
 	}
 	for_each_rank(rank, node->unflushed) {
-		for (unsigned int class = 0; class < RR_DSM_CLASSES; class ++)
-			flush_class(node, &node->peers[rank], class);
+		for (unsigned int i = 0; i < RR_DSM_CLASSES; i++)
+			flush_class(node, &node->peers[rank], i);
 	}
 	node->unflushed = 0;
 }
@@ -367,8 +367,8 @@ void rr_post_forget(struct rr_node *node, struct rr_peer *peer)
 {
 	struct rr_message *message, *next;
 
-	for (unsigned int class = 0; class < RR_DSM_CLASSES; class ++)
-		rr_letters_drop(&peer->outbox[class], U64_MAX);
+	for (unsigned int i = 0; i < RR_DSM_CLASSES; i++)
+		rr_letters_drop(&peer->outbox[i], U64_MAX);
 	rr_letters_drop(&node->inbox, BIT_ULL(peer->rank));
 	list_for_each_entry_safe(message, next, &peer->undecoded, node) {
 		list_del(&message->node);

@@ -195,6 +195,7 @@ int rr_explain_lost_page(struct rr_node *node, u64 offset, struct rr_why *why)
 {
 	unsigned int home = rr_home_at(node, offset);
 
+	/* Only the wording depends on it. */
 	if (data_race(rr_is_lost(node, home)))
 		return rr_node_explain_loss(node, home, -EIO, why);
 	return rr_why_set(why, -EIO, "the page at offset %#llx was lost with the node that held it",

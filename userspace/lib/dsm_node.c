@@ -8,11 +8,14 @@
 
 #include "dsm.h"
 
-_Static_assert(RDMARING_DSM_NAME_SIZE == RDMARING_NODE_NAME_SIZE &&
-		       RDMARING_DSM_MAX_NODES == RDMARING_NODE_MAX_NODES &&
-		       RDMARING_DSM_ROOT_SIZE == RDMARING_NODE_ROOT_SIZE &&
-		       RDMARING_DSM_EVENT_ENDED == RDMARING_NODE_EVENT_ENDED,
-	       "the library passes these on as they are");
+#define ASSERT_SAME(name) \
+	_Static_assert((RDMARING_DSM_##name) == (RDMARING_NODE_##name), "it is passed on as it is")
+
+ASSERT_SAME(NAME_SIZE);
+ASSERT_SAME(MAX_NODES);
+ASSERT_SAME(ROOT_SIZE);
+ASSERT_SAME(EVENT_ENDED);
+ASSERT_SAME(STATE_ENDED);
 
 static int copy_name(char to[RDMARING_NODE_NAME_SIZE], const char *name)
 {
