@@ -7,6 +7,10 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifndef HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {

@@ -25,6 +25,7 @@ struct rr_argument_head {
 
 static const struct rr_ioctl *const setup_tables[] = {
 	rr_channel_setup_ioctls,
+	rr_stat_ioctls,
 	rr_dsm_setup_ioctls,
 };
 
@@ -33,13 +34,6 @@ static const struct rr_role no_role = {
 };
 
 static const struct file_operations rr_file_operations;
-
-u64 rr_next_object_id(void)
-{
-	static atomic64_t last_id;
-
-	return atomic64_inc_return(&last_id);
-}
 
 static const struct rr_role *role_of(struct file *file, void **object)
 {
@@ -86,9 +80,9 @@ static long run_ioctl(const struct rr_ioctl *ioctl, struct file *file, void *obj
 	union {
 		struct rr_argument_head head;
 		u8 bytes[RR_MAX_ARGUMENT];
-	} argument;
+	} argument __uninitialized;
 	char __user *user_why = NULL;
-	struct rr_call call;
+	struct rr_call call __uninitialized;
 	long result;
 	u32 size;
 

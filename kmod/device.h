@@ -9,7 +9,7 @@
 
 #include "why.h"
 
-#define RR_MAX_ARGUMENT 256
+#define RR_MAX_ARGUMENT 384
 
 /**
  * struct rr_call - one ioctl
@@ -65,6 +65,7 @@ struct rr_role {
 
 /* The calls on a file without a role. They run one at a time on each file. */
 extern const struct rr_ioctl rr_channel_setup_ioctls[];
+extern const struct rr_ioctl rr_stat_ioctls[];
 
 /* Gives a role to the file of a set-up call, or to one from rr_file_clone(). */
 void rr_file_set_role(struct file *file, const struct rr_role *role, void *object);
@@ -73,7 +74,6 @@ void *rr_file_object(struct file *file, const struct rr_role *role);
 /* Opens the device of @file again, without a role and whatever its permissions are now. */
 struct file *rr_file_clone(struct file *file, int flags);
 
-/* Numbers listeners, channels and nodes. */
 u64 rr_next_object_id(void);
 
 int rr_device_init(void);

@@ -28,7 +28,6 @@ struct rr_channel *rr_channel_alloc(const struct rr_geometry *geometry,
 	init_waitqueue_head(&channel->waiters);
 	INIT_LIST_HEAD(&channel->queue_node);
 	kref_init(&channel->references);
-	channel->id = rr_next_object_id();
 	channel->geometry = *geometry;
 	channel->timeout_ms = -1;
 	channel->busy_poll_us = settings->busy_poll_us;
@@ -43,6 +42,7 @@ static void channel_free(struct kref *references)
 {
 	struct rr_channel *channel = container_of(references, struct rr_channel, references);
 
+	rr_object_hide(&channel->object);
 	/* The link has ended, so neither timer starts again. */
 	hrtimer_cancel(&channel->send.delay);
 	hrtimer_cancel(&channel->receive.answer_delay);
@@ -91,7 +91,9 @@ int rr_channel_charge(struct rr_channel *channel, struct rr_why *why)
 
 	rr_account_init(&channel->account);
 	wait_event_killable_timeout(refunds, charge_is_settled(channel, &error, why), HZ);
-	if (!error)
+	if (error)
+		rr_count(refused_memory, 1);
+	else
 		why->text[0] = '\0';
 	return error;
 }
@@ -106,6 +108,8 @@ int rr_channel_open(struct rr_channel *channel, struct rr_why *why)
 	if (!error && protocol->open)
 		error = protocol->open(channel, why);
 	rr_account_leave(previous);
+	if (error == -ENOMEM)
+		rr_count(refused_memory, 1);
 	if (error)
 		return error;
 
@@ -120,6 +124,7 @@ int rr_channel_open(struct rr_channel *channel, struct rr_why *why)
 		rr_receiver_publish_release(channel, 0, 0);
 		/* Pairs with rr_channel_is_open(). */
 		smp_store_release(&channel->phase, RR_PHASE_OPEN);
+		rr_count(channels, 1);
 		rr_pump(channel);
 		rr_channel_wake(channel, 0);
 	}

@@ -31,6 +31,7 @@
 #include "channel/wire.h"
 #include "device.h"
 #include "link/transfer.h"
+#include "stat.h"
 
 struct rr_channel;
 struct rr_channel_listener;
@@ -107,6 +108,8 @@ struct rr_ring {
  * @in_flight: signalled transfers
  * @burst: sends since something was received
  * @delay: looks at the ring again during a burst
+ * @doorbells: calls by the producer, for statistics
+ * @stalls: times that it found the ring full, likewise
  * @doorbell: RDMARING_DOORBELL_*
  * @error: why nothing more can be committed
  * @end_due: the RR_WIRE_STATE_* end flags that the peer has to learn
@@ -129,6 +132,8 @@ struct rr_sender {
 	unsigned int in_flight;
 	unsigned int burst;
 	struct hrtimer delay;
+	u64 doorbells;
+	u64 stalls;
 	u32 doorbell;
 	int error;
 	u8 end_due;
@@ -230,7 +235,7 @@ struct rr_channel {
 	struct rr_why why;
 
 	struct kref references; /* the file or accept queue, the link, and @open_work */
-	u64 id;
+	struct rr_object object;
 	struct rr_account account;
 	unsigned long accept_deadline;
 	struct work_struct open_work;
@@ -419,7 +424,11 @@ int rr_wait_drained(struct rr_channel *channel, long *timeout);
 int rr_channel_corrupt(struct rr_channel *channel);
 __poll_t rr_channel_poll(void *object, struct file *file, poll_table *table);
 
-/* file.c */
+/* describe.c */
+void rr_describe_begin(struct rdmaring_object *description, u32 kind,
+		       const struct rdmaring_query *query);
+long rr_query_ioctl(struct rr_call *call);
+void rr_channel_describe(struct rr_object *object, struct rdmaring_object *description);
 void rr_query_begin(struct rdmaring_query *query, u64 id, const struct rr_geometry *geometry,
 		    int error);
 

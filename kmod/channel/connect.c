@@ -103,6 +103,7 @@ static int start(struct rr_call *call, const struct rr_settings *settings,
 	error = rr_link_connect(&channel->link, &settings->link, request, &rr_channel_link_ops,
 				channel, &call->why);
 	if (!error) {
+		rr_object_show(&channel->object, rr_channel_describe);
 		rr_file_set_role(call->file, &rr_channel_role, channel);
 		return 0;
 	}

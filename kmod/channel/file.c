@@ -93,50 +93,6 @@ static long abort_ioctl(struct rr_call *call)
 	return 0;
 }
 
-/* Clears the answer, and fills in what listeners and channels have in common. */
-void rr_query_begin(struct rdmaring_query *query, u64 id, const struct rr_geometry *geometry,
-		    int error)
-{
-	*query = (struct rdmaring_query){
-		.size = query->size,
-		.why = query->why,
-		.id = id,
-		.error = -error,
-		.protocol = geometry->protocol ? geometry->protocol->id : 0,
-		.ring_size = geometry->ring_size,
-		.max_message = geometry->ring_size / 2,
-		.alignment = geometry->alignment,
-		.packet_size = geometry->packet_size,
-		.window = geometry->packet_size ? geometry->ring_size / geometry->packet_size : 0,
-	};
-}
-
-static long query_ioctl(struct rr_call *call)
-{
-	struct rdmaring_query *query = call->argument;
-	struct rr_channel *channel = call->object;
-	struct sockaddr_storage local, peer;
-
-	spin_lock_bh(&channel->lock);
-	rr_query_begin(query, channel->id, &channel->geometry, channel->error);
-	if (channel->stopped || channel->error)
-		query->state = RDMARING_STATE_CLOSED;
-	else if (channel->phase == RR_PHASE_OPEN)
-		query->state = RDMARING_STATE_CONNECTED;
-	else
-		query->state = RDMARING_STATE_CONNECTING;
-	query->flags = (channel->send.error ? RDMARING_QUERY_SEND_ENDED : 0) |
-		       (channel->receive.end ? RDMARING_QUERY_RECEIVE_ENDED : 0) |
-		       (channel->authenticated ? RDMARING_QUERY_AUTHENTICATED : 0);
-	spin_unlock_bh(&channel->lock);
-
-	rr_link_addresses(channel->link, &local, &peer);
-	rr_address_export(&query->local, &local);
-	rr_address_export(&query->peer, &peer);
-	rr_channel_explain(channel, -query->error, &call->why);
-	return 0;
-}
-
 static void channel_release(void *object)
 {
 	rr_channel_close(object);
@@ -158,7 +114,7 @@ static const struct rr_ioctl channel_ioctls[] = {
 		 shutdown_ioctl),
 	RR_IOCTL(RDMARING_IOC_ABORT, struct rdmaring_command, why, 0, RR_IOCTL_WHY, abort_ioctl),
 	RR_IOCTL(RDMARING_IOC_QUERY, struct rdmaring_query, window, 0, RR_IOCTL_WHY | RR_IOCTL_OUT,
-		 query_ioctl),
+		 rr_query_ioctl),
 	RR_IOCTL(RDMARING_IOC_LAYOUT, struct rdmaring_layout, status, 0,
 		 RR_IOCTL_WHY | RR_IOCTL_OUT, rr_layout_ioctl),
 	{},

@@ -8,7 +8,7 @@
 
 struct rr_channel_listener {
 	struct kref references; /* the file, and each channel that it has offered */
-	u64 id;
+	struct rr_object object;
 	struct rr_settings settings;
 	struct rr_listener *port;
 	u32 max_window;
@@ -19,6 +19,7 @@ struct rr_channel_listener {
 	spinlock_t lock; /* for the rest; taken only in process context */
 	struct list_head queue;
 	unsigned int queued;
+	u64 accepted;
 	int error;
 };
 
@@ -97,8 +98,10 @@ static int offer(void *owner, struct rr_link *link, const void *parameters, stru
 	if (error)
 		return error;
 	/* Offers come one at a time, so the queue can only have shrunk by the end. */
-	if (READ_ONCE(listener->queued) >= listener->backlog)
+	if (READ_ONCE(listener->queued) >= listener->backlog) {
+		rr_count(refused_backlog, 1);
 		return rr_why_set(why, -ECONNREFUSED, "the listener's backlog is full; try again");
+	}
 	channel = rr_channel_alloc(&geometry, &listener->settings);
 	if (!channel)
 		return rr_why_set(why, -ENOMEM, "the listener is out of memory");
@@ -203,6 +206,10 @@ static long accept_ioctl(struct rr_call *call)
 	}
 	if (accept->flags & RDMARING_ACCEPT_STRICT_END)
 		channel->strict_end = true;
+	spin_lock(&listener->lock);
+	listener->accepted++;
+	spin_unlock(&listener->lock);
+	rr_object_show(&channel->object, rr_channel_describe);
 	rr_file_set_role(file, &rr_channel_role, channel);
 	fd_install(fd, file);
 	return fd;
@@ -214,18 +221,42 @@ put_fd:
 	return error;
 }
 
+static void query(const struct rr_channel_listener *listener, struct rdmaring_query *answer)
+{
+	int error = READ_ONCE(listener->error);
+
+	rr_query_begin(answer, listener->object.id, &listener->settings.geometry, error);
+	answer->flags = listener->settings.link.key ? RDMARING_QUERY_AUTHENTICATED : 0;
+	answer->state = error ? RDMARING_STATE_CLOSED : RDMARING_STATE_LISTENING;
+	answer->window = listener->max_window;
+	rr_address_export(&answer->local, rr_listener_address(listener->port));
+}
+
 static long query_ioctl(struct rr_call *call)
 {
-	const struct rr_channel_listener *listener = call->object;
-	struct rdmaring_query *query = call->argument;
-	int error = explain(listener, READ_ONCE(listener->error), &call->why);
+	struct rdmaring_query *answer = call->argument;
 
-	rr_query_begin(query, listener->id, &listener->settings.geometry, error);
-	query->flags = listener->settings.link.key ? RDMARING_QUERY_AUTHENTICATED : 0;
-	query->state = error ? RDMARING_STATE_CLOSED : RDMARING_STATE_LISTENING;
-	query->window = listener->max_window;
-	rr_address_export(&query->local, rr_listener_address(listener->port));
+	query(call->object, answer);
+	explain(call->object, -answer->error, &call->why);
 	return 0;
+}
+
+static void describe(struct rr_object *object, struct rdmaring_object *description)
+{
+	struct rr_channel_listener *listener = container_of(object, typeof(*listener), object);
+	struct rdmaring_query answer = {};
+
+	query(listener, &answer);
+	rr_describe_begin(description, RDMARING_KIND_LISTENER, &answer);
+	spin_lock(&listener->lock);
+	description->listener = (struct rdmaring_listener_stat){
+		.protocol = answer.protocol,
+		.ring_size = answer.ring_size,
+		.queued = listener->queued,
+		.backlog = listener->backlog,
+		.accepted = listener->accepted,
+	};
+	spin_unlock(&listener->lock);
 }
 
 static long set_timeout_ioctl(struct rr_call *call)
@@ -254,6 +285,7 @@ static void listener_release(void *object)
 	struct rr_channel_listener *listener = object;
 	struct rr_channel *channel;
 
+	rr_object_hide(&listener->object);
 	if (listener->port)
 		rr_listener_destroy(listener->port);
 	while ((channel = take(listener, NULL))) {
@@ -303,7 +335,6 @@ long rr_listen_ioctl(struct rr_call *call)
 	spin_lock_init(&listener->lock);
 	init_waitqueue_head(&listener->waiters);
 	INIT_LIST_HEAD(&listener->queue);
-	listener->id = rr_next_object_id();
 	listener->max_window = setup->window;
 	listener->backlog = setup->backlog ?: RDMARING_DEFAULT_BACKLOG;
 	listener->timeout_ms = -1;
@@ -315,6 +346,7 @@ long rr_listen_ioctl(struct rr_call *call)
 		return PTR_ERR(port);
 	}
 	listener->port = port;
+	rr_object_show(&listener->object, describe);
 	rr_file_set_role(call->file, &listener_role, listener);
 	return 0;
 }

@@ -153,10 +153,11 @@ void rr_pump_unlocked(struct rr_channel *channel)
 /* The doorbell. Fails if something that is committed will never be sent. */
 int rr_notify_committed(struct rr_channel *channel)
 {
-	const struct rr_sender *send = &channel->send;
+	struct rr_sender *send = &channel->send;
 	int error = 0;
 
 	spin_lock_bh(&channel->lock);
+	send->doorbells++;
 	rr_pump(channel);
 	if (send->error && READ_ONCE(channel->control->committed) !=
 				   (channel->stopped ? send->posted : send->committed))

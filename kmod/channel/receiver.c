@@ -132,6 +132,7 @@ bool rr_receiver_advance(struct rr_channel *channel, u64 arrived)
 		return false;
 	if (arrived <= receive->arrived)
 		return true;
+	rr_count(bytes_received, arrived - receive->arrived);
 	receive->arrived = arrived;
 	/* (B) */
 	smp_store_release(&channel->status->arrived, arrived);

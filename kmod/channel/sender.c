@@ -183,6 +183,7 @@ static bool post_committed(struct rr_channel *channel)
 			return false;
 		send->in_flight += signal;
 		send->posted += bytes;
+		rr_count(bytes_sent, bytes);
 		WRITE_ONCE(channel->status->posted, send->posted);
 	}
 	return true;

@@ -167,7 +167,10 @@ static int check_space(void *object, u64 limit)
 
 int rr_wait_space(struct rr_channel *channel, u64 limit, long *timeout)
 {
-	WRITE_ONCE(channel->send.wanted, limit);
+	if (xchg(&channel->send.wanted, limit) != limit) {
+		WRITE_ONCE(channel->send.stalls, READ_ONCE(channel->send.stalls) + 1);
+		rr_count(stalls, 1);
+	}
 	return wait_on_open(channel, WRITABLE, check_space, limit, timeout);
 }
 

@@ -1,21 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Counts the RDMA devices. Their removal needs nothing here: all that we hold of a
- * device hangs on an rdma_cm ID, and rdma_cm tells each ID and waits for its end.
+ * Lists the RDMA devices. Their removal needs nothing more here: all that we hold of
+ * a device hangs on an rdma_cm ID, and rdma_cm tells each ID and waits for its end.
  */
+#include <linux/nsproxy.h>
+#include <linux/slab.h>
+
 #include "link/internal.h"
 
-static atomic_t device_count;
+struct known_device {
+	struct list_head node;
+	struct ib_device *device;
+};
+
+static LIST_HEAD(devices);
+static DEFINE_MUTEX(devices_mutex);
+static struct ib_client client;
 
 static int client_add(struct ib_device *device)
 {
-	atomic_inc(&device_count);
+	struct known_device *known = kmalloc(sizeof(*known), GFP_KERNEL);
+
+	if (!known)
+		return -ENOMEM;
+	known->device = device;
+	ib_set_client_data(device, &client, known);
+	mutex_lock(&devices_mutex);
+	list_add_tail(&known->node, &devices);
+	mutex_unlock(&devices_mutex);
 	return 0;
 }
 
 static void client_remove(struct ib_device *device, void *data)
 {
-	atomic_dec(&device_count);
+	struct known_device *known = data;
+
+	mutex_lock(&devices_mutex);
+	list_del(&known->node);
+	mutex_unlock(&devices_mutex);
+	kfree(known);
 }
 
 static struct ib_client client = {
@@ -26,7 +49,68 @@ static struct ib_client client = {
 
 bool rr_any_device(void)
 {
-	return atomic_read(&device_count);
+	return !list_empty(&devices);
+}
+
+static u32 transport_of(const struct ib_device *device, u32 number)
+{
+	if (rdma_protocol_ib(device, number))
+		return RDMARING_TRANSPORT_INFINIBAND;
+	if (rdma_protocol_roce(device, number))
+		return RDMARING_TRANSPORT_ROCE;
+	return rdma_protocol_iwarp(device, number) ? RDMARING_TRANSPORT_IWARP : 0;
+}
+
+static void describe(struct ib_device *device, u32 number, struct rdmaring_port *port)
+{
+	struct ib_port_attr attributes;
+
+	*port = (struct rdmaring_port){
+		.size = port->size,
+		.index = port->index,
+		.port = number,
+		.transport = transport_of(device, number),
+		.numa_node = ibdev_to_node(device),
+		.completion_vectors = device->num_comp_vectors,
+		.max_queue_pairs = device->attrs.max_qp,
+		.max_window = rounddown_pow_of_two(
+			clamp_t(int, device->attrs.max_qp_wr - 1, 1, RDMARING_MAX_WINDOW)),
+		.max_regions = device->attrs.max_mr,
+		.region_size = rr_piece_size(device),
+	};
+	strscpy(port->device, dev_name(&device->dev), sizeof(port->device));
+	port->flags = (ib_uses_virt_dma(device) ? RDMARING_PORT_SOFTWARE : 0) |
+		      (port->region_size ? RDMARING_PORT_RINGS : 0);
+	if (ib_query_port(device, number, &attributes))
+		return;
+	port->mtu = max(ib_mtu_enum_to_int(attributes.active_mtu), 0);
+	if (attributes.state == IB_PORT_ACTIVE)
+		port->flags |= RDMARING_PORT_ACTIVE;
+}
+
+int rr_port_describe(struct rdmaring_port *port)
+{
+	struct ib_device *found = NULL;
+	struct known_device *known;
+	u32 index = port->index;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(known, &devices, node) {
+		if (!rdma_dev_access_netns(known->device, current->nsproxy->net_ns))
+			continue;
+		if (index < known->device->phys_port_cnt) {
+			found = ib_device_try_get(known->device) ? known->device : NULL;
+			break;
+		}
+		index -= known->device->phys_port_cnt;
+	}
+	mutex_unlock(&devices_mutex);
+	if (!found)
+		return -ENOENT;
+	/* Outside the mutex, since a driver may take the RTNL lock for this. */
+	describe(found, rdma_start_port(found) + index, port);
+	ib_device_put(found);
+	return 0;
 }
 
 int __init rr_client_init(void)

@@ -104,6 +104,8 @@ static void established(struct rr_queue *queue, const struct rdma_cm_event *even
 	struct rr_wire_greeting reply;
 
 	WRITE_ONCE(queue->connected, true);
+	if (queue == &link->main)
+		rr_link_trace(link, "connected");
 	if (link->passive)
 		return;
 	spin_lock_bh(&link->lock);
@@ -192,6 +194,10 @@ static int create_main(struct rr_link *link)
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	link->pd = pd;
+	spin_lock_bh(&link->lock);
+	strscpy(link->device_name, dev_name(&device->dev), sizeof(link->device_name));
+	link->port = link->main.id->port_num;
+	spin_unlock_bh(&link->lock);
 	return rr_queue_create(&link->main, messages, link->service->pages ? 2 : 1) ?:
 		       rr_messages_start(link, messages);
 }
@@ -396,7 +402,7 @@ int rr_link_connect(struct rr_link **result, const struct rr_link_config *config
 	rr_link_adopt(link, ops, owner);
 	*result = link;
 
-	rr_link_start();
+	rr_link_start(link);
 	/* The owner may drop its reference as soon as the link has ended. */
 	rr_link_get(link);
 	mutex_lock(&link->mutex);

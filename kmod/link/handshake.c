@@ -46,6 +46,7 @@ static void become_ready(struct rr_link *link)
 	link->stage = RR_STAGE_READY;
 	link->deadline_cause = NULL;
 	link->starved = true;
+	rr_link_trace(link, "ready");
 	rr_link_kick(link);
 }
 

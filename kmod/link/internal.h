@@ -19,6 +19,8 @@
 #include "link/dma.h"
 #include "link/transfer.h"
 #include "link/wire.h"
+#include "stat.h"
+#include "trace.h"
 
 /* One more is requested, for the drain. */
 #define RR_SEND_DEPTH 62
@@ -61,6 +63,9 @@ enum rr_event {
  * @posted: send requests so far
  * @retired: those whose slots are free again
  * @unsignalled: those since the last signalled one
+ * @number: of @qp, for as long as the link exists
+ * @requests: posted, for statistics
+ * @completions: polled, likewise
  * @max_inline: the largest inline send
  * @peer_reads: the connector asked for RDMA READ
  * @connected: rdma_accept() has succeeded, or the connection is established
@@ -78,6 +83,9 @@ struct rr_queue {
 	u32 posted;
 	u32 retired;
 	u32 unsignalled;
+	u32 number;
+	u64 requests;
+	u64 completions;
 	u32 max_inline;
 	bool peer_reads;
 	bool connected;
@@ -149,6 +157,7 @@ struct rr_link {
 	enum rr_life life;
 	bool starved; /* the owner has had -EAGAIN since the last writable call */
 	bool goodbye_due;
+	bool goodbye_heard;
 	struct rr_class classes[RR_WIRE_CLASSES];
 	struct rr_heartbeat heartbeat;
 
@@ -178,6 +187,8 @@ struct rr_link {
 	struct sockaddr_storage local;
 	struct sockaddr_storage peer;
 	unsigned int timeout_ms;
+	char device_name[IB_DEVICE_NAME_MAX];
+	u32 port;
 	int numa_node;
 	u8 tos;
 	bool passive;
@@ -223,9 +234,14 @@ static inline void rr_class_spend(struct rr_class *class)
 		class->next_buffer = 0;
 }
 
+static inline void rr_link_trace(const struct rr_link *link, const char *state)
+{
+	trace_rdmaring_link_state(link->main.number, &link->peer, state, link->error);
+}
+
 /* link.c */
 struct rr_link *rr_link_alloc(const struct rr_link_config *config);
-void rr_link_start(void);
+void rr_link_start(const struct rr_link *link);
 void rr_link_kick(struct rr_link *link);
 void rr_link_raise(struct rr_queue *queue, enum rr_event event);
 __printf(3, 4) void rr_link_fail_locked(struct rr_link *link, int error, const char *format, ...);
@@ -298,6 +314,7 @@ u8 rr_class_repay(struct rr_class *class);
 void rr_message_received(struct rr_link *link, u32 index, const struct ib_wc *wc);
 
 /* region.c */
+u32 rr_piece_size(const struct ib_device *device);
 void rr_regions_post(struct rr_link *link);
 struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length);
 void *rr_region_memory(const struct rr_region *region);

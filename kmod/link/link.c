@@ -65,15 +65,33 @@ void rr_link_raise(struct rr_queue *queue, enum rr_event event)
 	rr_link_kick(queue->link);
 }
 
+/* An end counts on the side that found the cause. */
+static void count_end(const struct rr_link *link)
+{
+	if (link->goodbye_heard)
+		return;
+	if (link->error == -EKEYREJECTED)
+		rr_count(refused_key, 1);
+	else if (link->error == -ETIMEDOUT)
+		rr_count(timeouts, 1);
+	else if (link->error == -EPROTO)
+		rr_count(violations, 1);
+	else if (link->passive && (link->error == -EPROTONOSUPPORT || link->error == -EINVAL))
+		rr_count(refused_mismatch, 1);
+}
+
 static __printf(4, 0) void link_end(struct rr_link *link, enum rr_life life, int error,
 				    const char *format, va_list args)
 {
 	lockdep_assert_held(&link->lock);
 	if (link->life >= life)
 		return;
-	if (link->life == RR_LIFE_ALIVE)
+	if (link->life == RR_LIFE_ALIVE) {
 		link->error = rr_why_vset(&link->why, error, format, args);
+		count_end(link);
+	}
 	link->life = life;
+	rr_link_trace(link, life == RR_LIFE_LEAVING ? "leaving" : "ending");
 	rr_link_kick(link);
 }
 
@@ -166,6 +184,7 @@ void rr_goodbye_received(struct rr_link *link, const struct rr_wire_goodbye *goo
 
 	if (reason >= ARRAY_SIZE(reason_errors))
 		reason = RR_WIRE_RESET;
+	link->goodbye_heard = true;
 	rr_link_fail_locked(link, reason_errors[reason], "%pISpc says: %.*s", &link->peer,
 			    (int)sizeof(goodbye->text), goodbye->text);
 }
@@ -208,6 +227,7 @@ static void link_teardown(struct rr_link *link)
 
 	spin_lock_bh(&link->lock);
 	link->life = RR_LIFE_ENDED;
+	rr_link_trace(link, "ended");
 	spin_unlock_bh(&link->lock);
 	cancel_delayed_work(&link->work);
 
@@ -294,8 +314,9 @@ struct rr_link *rr_link_alloc(const struct rr_link_config *config)
 }
 
 /* Counts a link that from here on only teardown disposes of. */
-void rr_link_start(void)
+void rr_link_start(const struct rr_link *link)
 {
+	rr_link_trace(link, link->passive ? "requested" : "connecting");
 	atomic_inc(&live_links);
 }
 
@@ -313,6 +334,31 @@ void rr_link_addresses(struct rr_link *link, struct sockaddr_storage *local,
 	*local = link->local;
 	*peer = link->peer;
 	spin_unlock_bh(&link->lock);
+}
+
+void rr_link_describe(struct rr_link *link, struct rdmaring_link_stat *stat)
+{
+	spin_lock_bh(&link->lock);
+	*stat = (struct rdmaring_link_stat){
+		.port = link->port,
+		.queue_pair = link->main.number,
+		.packet_queue_pair = link->lane.number,
+		.max_inline = link->main.max_inline,
+		.send_queue_used = RR_SEND_DEPTH - rr_queue_room(&link->main),
+		.send_queue_depth = RR_SEND_DEPTH,
+		.credits = link->classes[0].credits,
+		.peer_timeout_ms = link->timeout_ms,
+		.work_requests = link->main.requests + link->lane.requests,
+		.completions =
+			READ_ONCE(link->main.completions) + READ_ONCE(link->lane.completions),
+	};
+	strscpy(stat->device, link->device_name, sizeof(stat->device));
+	spin_unlock_bh(&link->lock);
+}
+
+unsigned int rr_link_count(void)
+{
+	return atomic_read(&live_links);
 }
 
 int __init rr_link_init(void)

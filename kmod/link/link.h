@@ -16,6 +16,7 @@
 #include <linux/workqueue.h>
 
 #include "account.h"
+#include "uapi/rdmaring_stat.h"
 #include "why.h"
 
 struct rr_key;
@@ -229,6 +230,12 @@ ktime_t rr_link_last_answered(const struct rr_link *link);
 unsigned int rr_link_peer_timeout_ms(const struct rr_link *link);
 void rr_link_addresses(struct rr_link *link, struct sockaddr_storage *local,
 		       struct sockaddr_storage *peer);
+
+void rr_link_describe(struct rr_link *link, struct rdmaring_link_stat *stat);
+/* How many links have not ended yet. */
+unsigned int rr_link_count(void);
+/* Fills in the port that @port->index names, or fails with -ENOENT. Sleeps. */
+int rr_port_describe(struct rdmaring_port *port);
 
 int rr_link_init(void);
 /* Waits until every link has ended. */

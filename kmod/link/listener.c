@@ -136,7 +136,7 @@ static bool admit_link(struct rr_listener *listener, struct rdma_cm_id *id,
 		link->listener = listener;
 		list_add_tail(&link->listener_node, &listener->handshakes);
 		listener->handshake_count++;
-		rr_link_start();
+		rr_link_start(link);
 		spin_lock(&link->lock);
 		rr_cm_attach(&link->main, id, event);
 		spin_unlock(&link->lock);
@@ -197,6 +197,10 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	answer.rejection = admit(listener, id, event);
 	if (!answer.rejection)
 		return 0;
+	if (answer.rejection == RR_WIRE_REJECT_BUSY)
+		rr_count(refused_backlog, 1);
+	else
+		rr_count(refused_mismatch, 1);
 	rdma_reject(id, &answer, sizeof(answer), IB_CM_REJ_CONSUMER_DEFINED);
 	/* rdma_cm destroys the ID. */
 	return -ECONNREFUSED;

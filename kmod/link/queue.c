@@ -62,6 +62,9 @@ int rr_queue_post(struct rr_queue *queue, struct ib_send_wr *chain, enum rr_work
 			wr->send_flags |= IB_SEND_SIGNALED;
 			queue->unsignalled = 0;
 		}
+		queue->requests++;
+		trace_rdmaring_post(queue->number, queue->posted, wr->opcode,
+				    wr->num_sge ? wr->sg_list->length : 0, wr->send_flags);
 	}
 	error = ib_post_send(queue->qp, chain, NULL);
 	return error ? post_failed(queue->link, error) : 0;
@@ -130,6 +133,8 @@ static void dispatch(struct rr_queue *queue, const struct ib_wc *wc)
 	enum rr_work work = upper_32_bits(wc->wr_id);
 	struct rr_link *link = queue->link;
 
+	queue->completions++;
+	trace_rdmaring_completion(queue->number, wc->wr_id, wc->status, wc->opcode, wc->byte_len);
 	if (work == RR_WORK_DRAIN) {
 		complete(&queue->drained);
 	} else if (wc->status != IB_WC_SUCCESS) {
@@ -271,6 +276,9 @@ int rr_queue_create(struct rr_queue *queue, unsigned int receives, unsigned int 
 	if (error)
 		return error;
 	queue->qp = queue->id->qp;
+	queue->number = queue->qp->qp_num;
+	/* rdma_cm has put its own name there, which "rdma resource" would show. */
+	queue->qp->res.kern_name = KBUILD_MODNAME;
 	queue->max_inline = min(attributes.cap.max_inline_data, inline_sizes[i]);
 	return min(ib_req_notify_cq(cq, IB_CQ_NEXT_COMP), 0);
 }
@@ -293,7 +301,8 @@ static void drain(struct rr_queue *queue)
 	markers += !ib_post_recv(queue->qp, &receive, NULL);
 	while (markers--) {
 		if (!wait_for_completion_timeout(&queue->drained, DRAIN_TIMEOUT)) {
-			ibdev_warn(queue->qp->device, "rdmaring: a queue pair was not flushed in time\n");
+			ibdev_warn(queue->qp->device,
+				   "rdmaring: a queue pair was not flushed in time\n");
 			return;
 		}
 	}

@@ -119,19 +119,28 @@ static void region_free(struct rr_region *region)
 	kvfree(region);
 }
 
+/* The bytes in one MR, or 0 if the device cannot register rings. */
+u32 rr_piece_size(const struct ib_device *device)
+{
+	u32 size = min(device->attrs.max_fast_reg_page_list_len, MAX_PIECE_PAGES) * PAGE_SIZE;
+
+	if (!(device->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
+	    size < BIT(RR_MIN_PIECE_SHIFT))
+		return 0;
+	return rounddown_pow_of_two(size);
+}
+
 static struct rr_region *region_create(struct rr_link *link, struct page **pages, size_t size,
 				       enum rr_region_use use)
 {
-	const struct ib_device_attr *limits = &link->pd->device->attrs;
-	unsigned int piece_pages = min(limits->max_fast_reg_page_list_len, MAX_PIECE_PAGES);
+	u32 piece_size = rr_piece_size(link->pd->device);
 	struct rr_region *region;
 	unsigned int shift, count, i;
 	int error;
 
-	if (!(limits->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
-	    piece_pages * PAGE_SIZE < BIT(RR_MIN_PIECE_SHIFT))
+	if (!piece_size)
 		return ERR_PTR(-EOPNOTSUPP);
-	shift = ilog2(piece_pages) + PAGE_SHIFT;
+	shift = ilog2(piece_size);
 	count = DIV_ROUND_UP(size, BIT(shift));
 	region = kvzalloc(struct_size(region, pieces, count), GFP_KERNEL_ACCOUNT);
 	if (!region)
