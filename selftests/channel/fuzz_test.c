@@ -194,7 +194,7 @@ static void map_somehow(uint64_t *seed, int fd)
 
 static long fuzz(void *number)
 {
-	static void (*const actions[])(uint64_t * seed, int fd) = {
+	static void (*const actions[])(uint64_t *, int) = {
 		replace_files, call_ioctl, call_ioctl,	call_ioctl, call_ioctl,	 use_stream,
 		use_stream,    use_stream, use_library, scribble,   map_somehow, map_somehow,
 	};

@@ -366,7 +366,8 @@ TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEO
 		else
 			last = peer;
 	}
-	CHECK_RANGE(atoi(shell("rdma resource show qp | grep -c rdmaring")), 1, 2 * MAX_HANDSHAKES);
+	CHECK_RANGE(atoi(shell("rdma resource show qp | grep -c ' RC .*comm \\['")), 1,
+		    2 * MAX_HANDSHAKES);
 	CHECK(!acceptor.done);
 	EVENTUALLY((fd = rdmaring_connect(address_of(listener), NULL)) >= 0);
 	CHECK_OK(task_finish(&acceptor));

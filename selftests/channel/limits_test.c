@@ -203,7 +203,7 @@ TEST_F(protocol, stopped_process_is_not_taken_for_dead)
 	CHECK_EQ(info_of(a.fd).error, 0);
 	CHECK_OK(kill(child, SIGCONT));
 	CHECK_OK(rdmaring_drain(a.fd, -1));
-	close_end(&a);
+	CHECK_OK(rdmaring_shutdown(a.fd));
 	reap(child);
 }
 

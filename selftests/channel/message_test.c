@@ -272,6 +272,7 @@ TEST_F(channel, mapped_calls_honour_o_nonblock)
 {
 	fill_ring(&self->a, CALL_LENGTH);
 	set_nonblocking(self->a.fd, true);
+	CHECK_FAILS(try_receive(&self->a, RDMARING_SPIN), EAGAIN);
 	CHECK_FAILS(call_receive(&self->a), EAGAIN);
 	CHECK_FAILS(call_send(&self->a), EAGAIN);
 }

@@ -302,6 +302,47 @@ TEST_F(wire, send_protocol_gives_no_key_and_takes_no_long_packet)
 	CHECK(remote_await_end(&remote));
 }
 
+/* Root can list the keys that a peer would have to guess. Returns whether there is an @nth. */
+static bool find_module_key(int nth, uint32_t *key)
+{
+	const char *keys = shell("rdma resource show mr | grep -F 'comm [' | grep -o 'rkey [^ ]*'");
+
+	for (keys = strstr(keys, "0x"); keys && nth; nth--)
+		keys = strstr(keys + 1, "0x");
+	*key = keys ? strtoul(keys, NULL, 16) : 0;
+	return keys;
+}
+
+/* Returns how many of a channel's regions take a write. */
+static int count_writable_regions(int listener, unsigned int protocol)
+{
+	int writable = 0;
+	uint32_t key;
+
+	for (int nth = 0; nth < 2; nth++) {
+		struct remote remote;
+
+		remote_open(&remote, listener, protocol);
+		CHECK(!find_module_key(2, &key) && find_module_key(nth, &key));
+		verbs_access(remote.peer, IBV_WR_RDMA_WRITE, key, 0, "x", 1);
+		/* This ends the link, after the write has been placed or refused. */
+		verbs_send_bytes(remote.peer, "", 0);
+		await_events(remote.end.fd, POLLERR);
+		writable += *(char *)remote.raw.receive || *(char *)remote.raw.send;
+		remote_await_end(&remote);
+		EVENTUALLY(!number_after(shell("rdma resource show"), " mr "));
+	}
+	return writable;
+}
+
+TEST_F(wire, send_protocol_has_no_remotely_writable_memory)
+{
+	GUEST_ONLY();
+	EVENTUALLY(!number_after(shell("rdma resource show"), " mr "));
+	CHECK_EQ(count_writable_regions(self->listener, RDMARING_PROTOCOL_WRITE), 1);
+	CHECK_EQ(count_writable_regions(self->listener, RDMARING_PROTOCOL_SEND), 0);
+}
+
 TEST_F(wire, keys_open_nothing_but_this_channels_ring_and_position)
 {
 	enum {

@@ -106,18 +106,6 @@ TEST_F_TIMEOUT(protocol, random_traffic_never_meets_rnr, LONG_TIMEOUT)
 	CHECK_EQ(receiver_not_ready_count(), before);
 }
 
-TEST(send_protocol_registers_no_memory)
-{
-	struct rdmaring_options options = packets(0, 0);
-	struct end a, b;
-
-	GUEST_ONLY();
-	await_module_idle();
-	open_ends(&a, &b, &options);
-	exchange(&a, &b);
-	CHECK_EQ(number_after(shell("rdma resource show"), " mr "), 0);
-}
-
 /* With room in the ring there is no notification, no credit and no fetch. */
 TEST(polled_message_is_one_packet_on_the_wire)
 {

@@ -467,7 +467,9 @@ TEST(bad_options_are_refused_by_name)
 		CHECK_WHY(rows[i].why);
 		CHECK_FAILS(rdmaring_connect(address_of(listener), &options), error);
 		CHECK_WHY(rows[i].why);
-		CHECK_FAILS(rdmaring_pair(fds, &options), error);
+		/* A pair makes a key of its own. */
+		if (!options.key)
+			CHECK_FAILS(rdmaring_pair(fds, &options), error);
 	}
 	/* Descriptors are given lowest first, so none has leaked. */
 	CHECK_EQ(dup(0), listener + 1);

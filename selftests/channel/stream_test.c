@@ -527,6 +527,9 @@ TEST_F(stream, writer_that_got_eagain_is_woken_once_and_can_write)
 		expect_bytes(&self->b, held);
 		await_report(epoll, EPOLLOUT);
 		expect_bytes(&self->b, CHECK_OK(try_write(&self->a, 1000)));
+		/* A channel returns space lazily, and the next round needs all of it back. */
+		if (variant->protocol)
+			CHECK_OK(rdmaring_drain(self->a.fd, -1));
 	}
 }
 

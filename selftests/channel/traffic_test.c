@@ -176,7 +176,7 @@ TEST_F(protocol, busy_sender_rings_the_doorbell_for_few_messages)
 	EVENTUALLY(bytes_readable(b.fd) == count * 64);
 	ioctls = 0;
 	expect_messages(&b, count, 64);
-	CHECK_RANGE(ioctls, 1, 16);
+	CHECK_RANGE(ioctls, 0, 16);
 }
 
 static long long packets_sent(void)

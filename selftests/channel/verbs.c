@@ -204,7 +204,10 @@ bool verbs_accept(struct verbs_peer *peer)
 static bool has_ended(struct verbs_peer *peer)
 {
 	if (!peer->ended && events_now(peer->events->fd, POLLIN)) {
-		CHECK_EQ(next_event(peer, NULL), RDMA_CM_EVENT_DISCONNECTED);
+		enum rdma_cm_event_type event = next_event(peer, NULL);
+
+		/* A listener that has not yet seen the connection established rejects it instead. */
+		CHECK(event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_REJECTED);
 		rdma_disconnect(peer->main);
 		if (peer->lane)
 			rdma_disconnect(peer->lane);
