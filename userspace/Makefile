@@ -82,7 +82,9 @@ install: all
 	$(if $(wildcard cli/completion.bash),\
 		install -D -m 644 cli/completion.bash $(DESTDIR)$(COMPLETION))
 	$(Q)$(foreach page,$(MANUALS),\
-		install -D -m 644 $(page) $(DESTDIR)$(call manual_path,$(page)) &&) true
+		install -d $(dir $(DESTDIR)$(call manual_path,$(page))) && \
+		(umask 022 && cp -P --no-preserve=mode --remove-destination $(page) \
+			$(DESTDIR)$(call manual_path,$(page))) &&) true
 
 uninstall:
 	$(Q)$(RM) $(addprefix $(DESTDIR),$(BINDIR)/rdmaring $(COMPLETION) \
