@@ -18,6 +18,7 @@ make test [T=] [K=]      the tests, in guests; T picks a folder or program, K a 
 make test-debug [T=]     the same on a kernel with KASAN and lockdep, on rxe and siw
 make test-install        installs, uses and removes rdmaring in a clean guest
 make bench [B=] [K=]     rdmaring beside its peers; B picks parts (selftests/bench/run --help)
+make abi-baseline        records the ABI that the tests then hold the headers and library to
 make format [FILES=]     lay the C sources out
 make lint [FILES=]       checkpatch, clang-format, shellcheck, sparse and W=1
 make clean
@@ -105,6 +106,9 @@ test-install: deb
 bench:
 	@selftests/bench/run $(addprefix -k ,$(K)) $(B)
 
+abi-baseline:
+	@selftests/abi/describe selftests/abi
+
 format:
 	@scripts/lint --fix $(FILES)
 
@@ -116,4 +120,4 @@ clean:
 
 .PHONY: all help module-tree kernel-headers kbuild module userspace install-userspace \
 	install-udev install-dkms-source install uninstall deb demo test test-debug test-install \
-	bench format lint clean
+	bench abi-baseline format lint clean
