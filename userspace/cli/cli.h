@@ -111,5 +111,8 @@ int cli_connect(int argc, char **argv);
 int cli_dsm(int argc, char **argv);
 int cli_keygen(int argc, char **argv);
 int cli_bench(int argc, char **argv);
+int cli_stat(int argc, char **argv);
+int cli_devices(int argc, char **argv);
+int cli_doctor(int argc, char **argv);
 
 #endif /* CLI_H */

@@ -19,6 +19,9 @@ static const struct command {
 	{ "dsm", "run a program on memory that machines share", cli_dsm },
 	{ "keygen", "make a key for --key-file", cli_keygen },
 	{ "bench", "measure latency, message rate and bandwidth", cli_bench },
+	{ "stat", "list listeners, channels and nodes, with their counters", cli_stat },
+	{ "devices", "list the RDMA devices, their addresses and limits", cli_devices },
+	{ "doctor", "check this machine, and say how to mend what is wrong", cli_doctor },
 };
 
 static int show_help(void)
