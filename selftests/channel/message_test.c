@@ -272,9 +272,12 @@ TEST_F(channel, mapped_calls_honour_o_nonblock)
 {
 	fill_ring(&self->a, CALL_LENGTH);
 	set_nonblocking(self->a.fd, true);
-	CHECK_FAILS(try_receive(&self->a, RDMARING_SPIN), EAGAIN);
 	CHECK_FAILS(call_receive(&self->a), EAGAIN);
 	CHECK_FAILS(call_send(&self->a), EAGAIN);
+	/* A spinner makes no system call, so it goes by the flag as it was when mapped. */
+	self->a.ring = CHECK_PTR(rdmaring_map(self->a.fd));
+	CHECK_FAILS(try_receive(&self->a, RDMARING_SPIN), EAGAIN);
+	CHECK_FAILS(try_send(&self->a, CALL_LENGTH, RDMARING_SPIN), EAGAIN);
 }
 
 TEST_F(channel, signals_interrupt_mapped_calls_unless_restarted)
