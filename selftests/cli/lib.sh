@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # the tests read these variables
+# What the tests of the command line share. Starting a process is slow under emulation, so these
+# use the shell's own commands where they can.
+
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../common/tap.sh"
+
+readonly ANY_PORT=${RDMARING_TEST_ADDR-}:0
+
+# await COMMAND...: waits until it succeeds
+await() {
+	local deadline=$((SECONDS + 120))
+
+	[ -p nap ] || mkfifo nap
+	until "$@"; do
+		((SECONDS < deadline)) || fail "line ${BASH_LINENO[0]}: gave up waiting for: $*"
+		read -rt 0.05 <>nap || true
+	done
+}
+
+# holds FILE REGEX
+holds() {
+	[[ -e $1 && $(<"$1") =~ $2 ]]
+}
+
+# start_server COMMAND...: sets $server and $address, and keeps its messages in server.err
+start_server() {
+	: >server.err
+	"$@" <&0 2>>server.err &
+	server=$!
+	await holds server.err 'listening on ([^[:space:]]+:[0-9]+)'
+	address=${BASH_REMATCH[1]}
+}
+
+# listen [OPTION...] [-- PROGRAM...]
+listen() {
+	start_server rdmaring listen "$ANY_PORT" "$@"
+}
+
+# connect [OPTION...] [-- PROGRAM...]
+connect() {
+	rdmaring connect "$address" "$@"
+}
+
+# server_exits STATUS [REGEX]: its last message must match
+server_exits() {
+	local status=0 lines
+
+	wait "$server" || status=$?
+	mapfile -t lines <server.err
+	[[ $status = "$1" && ${lines[-1]} =~ ${2-} ]] ||
+		fail "line ${BASH_LINENO[0]}: the server gave $status, not $1 /${2-}/: ${lines[*]}"
+}
+
+# fails_with STATUS REGEX COMMAND...: it must say why, in just one line
+fails_with() {
+	local status=0 lines
+
+	"${@:3}" 2>failure.err || status=$?
+	mapfile -t lines <failure.err
+	[[ $status = "$1" && ${#lines[@]} = 1 && ${lines[0]} =~ $2 ]] ||
+		fail "line ${BASH_LINENO[0]}: '${*:3}' gave $status, not $1 /$2/: ${lines[*]}"
+}
+
+# random_file NAME SIZE
+random_file() {
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# open_pipe NAME: a pipe that neither ends nor breaks while the case lasts
+open_pipe() {
+	local keeper
+
+	mkfifo "$1"
+	exec {keeper}<>"$1"
+}
+
+needs_guest() {
+	[ "${RDMARING_TEST_GUEST-}" = 1 ] || skip "changes the machine"
+}

@@ -1,0 +1,193 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck disable=SC2317 # tap_run calls the cases
+# What the command line decides before it opens the device.
+
+# shellcheck source=selftests/cli/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+readonly ADDRESS=192.0.2.1:7000
+
+refuses() {
+	fails_with 2 "$1" rdmaring "${@:2}"
+}
+
+# Options are parsed before the key is read, so a missing key file shows that they were taken.
+accepts() {
+	fails_with 1 'cannot open key file absent' rdmaring "$@" --key-file absent
+}
+
+commands() {
+	rdmaring --help | awk '/^  [a-z]/ { print $1 }'
+}
+
+version_is_the_trees() {
+	expect_equal "rdmaring $(<"$TOP/VERSION")" "$(rdmaring --version)"
+}
+
+every_command_has_help() {
+	local command
+
+	expect_match 'listen.*connect.*keygen.*bench' "$(commands)"
+	for command in $(commands); do
+		expect_match "^usage: rdmaring $command" "$(rdmaring "$command" --help)"
+		expect_equal "$(rdmaring "$command" --help)" "$(rdmaring help "$command")"
+	done
+	fails_with 1 'No space left' rdmaring --help >/dev/full
+}
+
+manual_names_every_option() {
+	local command option
+
+	for command in listen connect keygen bench; do
+		for option in $(rdmaring "$command" --help | awk '/^  --/ { print $1 }'); do
+			grep -qF -e "\`$option" "$TOP"/Documentation/{cli,dsm}.md ||
+				fail "the manual lacks $command $option"
+		done
+	done
+}
+
+wrong_usage_is_named() {
+	refuses 'command is missing'
+	refuses "unknown command 'lissen'" lissen
+	refuses "unknown option '--fast'.*rdmaring listen --help" listen --fast "$ADDRESS"
+	refuses 'address is missing' connect
+	refuses '--ring-size needs a value' connect "$ADDRESS" --ring-size
+	refuses '--progress takes no value' connect "$ADDRESS" --progress=1
+	refuses "unexpected argument 'tar'; a program goes after '--'" listen "$ADDRESS" tar x
+	refuses 'no program follows' listen "$ADDRESS" --
+	refuses "unknown option '--keep-open'" connect --keep-open "$ADDRESS"
+	refuses "write, polled or send, not 'tcp'" connect --protocol tcp "$ADDRESS"
+	refuses 'exclude each other' connect --send-only --recv-only "$ADDRESS"
+	refuses 'use a pipe' connect --progress "$ADDRESS" -- cat
+	refuses 'needs a program' listen --keep-open --send-only "$ADDRESS"
+	refuses '--window needs --protocol send' connect --window 8 "$ADDRESS"
+}
+
+malformed_addresses_are_usage_errors() {
+	local address
+
+	for address in 192.0.2.1 192.0.2.1: 192.0.2.1:65536 192.0.2.1:-1 2001:db8::1:7000 \
+		'[2001:db8::1' ''; do
+		refuses 'PORT|port' connect "$address"
+		refuses 'PORT|port' listen "$address"
+	done
+}
+
+sizes_take_every_spelling() {
+	local size
+
+	for size in 3145728 3072k 3072K 3072KB 3072kib 3M 3m 3MB 3MiB '3 MiB' 3145728B; do
+		refuses 'power of two, such as 2 MiB or 4 MiB' listen --ring-size "$size" "$ADDRESS"
+	done
+	for size in 4096 4k 0.5M 1G 1gib; do
+		accepts listen --ring-size "$size" "$ADDRESS"
+	done
+	for size in '' K -4096 4KK 4iB 0x1000 4e3 4,096 0.3K inf; do
+		refuses 'takes a size such as' listen --ring-size "$size" "$ADDRESS"
+	done
+	for size in 0 2K 2G 18446744073709555712; do
+		refuses 'from 4 KiB to 1 GiB' listen --ring-size "$size" "$ADDRESS"
+	done
+}
+
+numbers_are_checked() {
+	local seconds
+
+	for seconds in 0 0.25 30 30s; do
+		accepts connect --wait "$seconds" "$ADDRESS"
+	done
+	for seconds in '' -1 1m nan 1,5 99999999999; do
+		refuses '--wait takes seconds' connect --wait "$seconds" "$ADDRESS"
+	done
+	refuses 'from 0.1 to 3600' connect --peer-timeout 0.01 "$ADDRESS"
+	refuses 'such as 8 or 16' connect --protocol send --window 12 "$ADDRESS"
+	refuses 'from 2 to 4096' connect --protocol send --window 4294967298 "$ADDRESS"
+}
+
+bench_usage_is_checked() {
+	refuses "unknown benchmark 'speed'" bench latency speed
+	refuses "copy, zero-copy or stream, not 'mmap'" bench --mode copy,mmap
+	refuses 'takes a size' bench --size 64,,128
+	refuses 'from 1 to' bench --count 0
+	refuses 'exclude each other' bench --listen "$ADDRESS" --connect "$ADDRESS"
+	refuses 'side with --connect chooses' bench --listen "$ADDRESS" latency
+	accepts bench --protocol all --mode all --sweep --window 8
+}
+
+control_characters_are_escaped() {
+	refuses "'a.x1b\[2J.x0ab.xc2.x9b'" $'a\e[2J\nb\xc2\x9b'
+	LC_ALL=C.UTF-8 refuses "'é.xc2.x9b.xff'" $'\xc3\xa9\xc2\x9b\xff'
+}
+
+missing_program_is_found_first() {
+	: >plain
+	fails_with 127 "cannot run 'no-such-program'" rdmaring listen "$ADDRESS" -- no-such-program
+	fails_with 126 "'./plain': Permission denied" rdmaring connect "$ADDRESS" -- ./plain
+	PATH=$PATH:. fails_with 126 'Permission denied' rdmaring connect "$ADDRESS" -- plain
+}
+
+keygen_makes_private_distinct_keys() {
+	umask 0
+	rdmaring keygen named
+	rdmaring keygen >redirected
+	expect_equal $'600\n600' "$(stat -c %a named redirected)"
+	expect_match '^[0-9a-f]{64}$' "$(<named)"
+	[ "$(<named)" != "$(<redirected)" ]
+
+	cp named before
+	fails_with 1 'exists already' rdmaring keygen named
+	cmp named before
+	fails_with 1 'No space left' rdmaring keygen >/dev/full
+}
+
+refuses_key() {
+	fails_with 1 "$1" rdmaring listen --key-file "${2-key}" "$ADDRESS"
+}
+
+bad_key_files_are_refused() {
+	umask 077
+	: >key
+	refuses_key 'is empty.*rdmaring keygen'
+	printf '\xef\xbb\xbf\r\n' >key
+	refuses_key 'is empty'
+	printf '123456789012345\r\n' >key
+	refuses_key 'too short: 15 bytes'
+	printf '%01025d' 0 >key
+	refuses_key 'too long'
+	refuses_key 'too long' /dev/zero
+	refuses_key 'Is a directory' .
+	printf '%032d' 0 >key
+	chmod 604 key
+	refuses_key "world-readable; run 'chmod 600 key'"
+	chmod 602 key
+	refuses_key 'world-writable'
+}
+
+# completes WANTED WORD...
+completes() {
+	local COMP_WORDS=(rdmaring "${@:2}") COMP_CWORD=$(($# - 1)) COMPREPLY=()
+
+	_rdmaring || true
+	expect_equal "$1" "${COMPREPLY[*]}"
+}
+
+completion_follows_the_help() {
+	# shellcheck source=userspace/cli/completion.bash
+	. "$TOP/userspace/cli/completion.bash"
+	: >my.key
+	completes listen li
+	completes '--keep-open --key-file' listen --ke
+	completes '--key-file' connect --ke
+	completes polled connect --protocol p
+	completes my.key listen --key-file my
+	completes latency bench lat
+	completes zero-copy bench --mode z
+	completes '' connect --ring-size ''
+}
+
+tap_run version_is_the_trees every_command_has_help manual_names_every_option \
+	wrong_usage_is_named malformed_addresses_are_usage_errors sizes_take_every_spelling \
+	numbers_are_checked bench_usage_is_checked control_characters_are_escaped \
+	missing_program_is_found_first keygen_makes_private_distinct_keys \
+	bad_key_files_are_refused completion_follows_the_help
