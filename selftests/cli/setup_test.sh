@@ -102,6 +102,15 @@ key_survives_editors_and_keeps_others_out() {
 	expect_equal $'bare\nnotepad\npowershell\npasted' "$(<got)"
 }
 
+key_of_several_lines_survives_editors() {
+	umask 077
+	printf 'the first line\nthe second\n' >key
+	printf 'the first line \r\rthe second\r' >edited
+	listen --key-file key
+	connect --key-file edited
+	server_exits 0
+}
+
 is_unused() {
 	[ "$(</sys/module/rdmaring/refcnt)" = 0 ]
 }
@@ -119,4 +128,5 @@ missing_module_is_named() {
 tap_run host_names_are_resolved wait_outlasts_a_late_listener nobody_listening_is_named \
 	busy_port_is_named address_without_a_device_is_named listener_can_insist_on_a_protocol \
 	missing_permission_is_named memory_limit_is_named keyless_listener_says_so \
-	key_survives_editors_and_keeps_others_out missing_module_is_named
+	key_survives_editors_and_keeps_others_out key_of_several_lines_survives_editors \
+	missing_module_is_named

@@ -13,6 +13,8 @@
 #include "cli.h"
 
 #define NEW_KEY_BYTES 32
+#define UTF8_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
 /* Room for the longest key in UTF-16, with line ends. */
 #define MAX_FILE_SIZE (4 * CLI_MAX_KEY_LENGTH)
 
@@ -29,7 +31,7 @@ static bool starts_with(const struct key_text *text, const char *prefix)
 /* What does not convert is a binary key, and stays as it is. */
 static void convert_utf16(struct key_text *text)
 {
-	size_t in_left = text->length, out_left = sizeof(text->bytes);
+	size_t in_left = text->length, out_left = MAX_FILE_SIZE;
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	struct key_text converted;
 	char *in = text->bytes, *out = converted.bytes;
@@ -43,28 +45,53 @@ static void convert_utf16(struct key_text *text)
 	iconv_close(converter);
 }
 
-static bool is_blank(char byte)
+static bool is_line_end(char byte)
 {
-	return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+	return byte == '\r' || byte == '\n';
+}
+
+static bool is_binary(const struct key_text *text)
+{
+	for (size_t i = 0; i < text->length; i++)
+		if (!text->bytes[i] ||
+		    ((unsigned char)text->bytes[i] < ' ' && !strchr(BLANKS, text->bytes[i])))
+			return true;
+	return false;
+}
+
+/* Keeps the lines that are not blank, trimmed and joined by LF. */
+static void tidy_lines(struct key_text *text)
+{
+	const char *from = text->bytes;
+	char *to = text->bytes;
+
+	text->bytes[text->length] = '\0';
+	while (*(from += strspn(from, BLANKS))) {
+		size_t line = strcspn(from, "\r\n"), length = line;
+
+		while (strchr(BLANKS, from[length - 1]))
+			length--;
+		if (to != text->bytes)
+			*to++ = '\n';
+		memmove(to, from, length);
+		to += length;
+		from += line;
+	}
+	text->length = to - text->bytes;
 }
 
 static void normalise(struct key_text *text)
 {
-	static const char utf8_mark[] = "\xef\xbb\xbf";
-	size_t from = 0, end;
-
 	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
 		convert_utf16(text);
-	if (starts_with(text, utf8_mark))
-		from = strlen(utf8_mark);
-	end = text->length;
-	while (from < end && is_blank(text->bytes[from]))
-		from++;
-	while (from < end && is_blank(text->bytes[end - 1]))
-		end--;
-	for (text->length = 0; from < end; from++)
-		if (text->bytes[from] != '\r' || text->bytes[from + 1] != '\n')
-			text->bytes[text->length++] = text->bytes[from];
+	if (starts_with(text, UTF8_MARK)) {
+		text->length -= strlen(UTF8_MARK);
+		memmove(text->bytes, text->bytes + strlen(UTF8_MARK), text->length);
+	}
+	while (text->length && is_line_end(text->bytes[text->length - 1]))
+		text->length--;
+	if (!is_binary(text))
+		tidy_lines(text);
 }
 
 static int read_private_file(FILE *file, const char *path, struct key_text *text)
