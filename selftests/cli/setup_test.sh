@@ -50,7 +50,11 @@ busy_port_is_named() {
 
 address_without_a_device_is_named() {
 	needs_guest
-	fails_with 1 'no RDMA device.*198.51.100.7' rdmaring listen 198.51.100.7:7000
+	fails_with 1 'no address 198.51.100.7' rdmaring listen 198.51.100.7:7000
+	ip link add plain0 type veth peer name plain1
+	trap 'ip link delete plain0' EXIT
+	ip -batch - <<<$'address add 203.0.113.7/24 dev plain0\nlink set plain0 up'
+	fails_with 1 'no RDMA device.*203.0.113.7' rdmaring listen 203.0.113.7:7000
 	fails_with 1 '198.51.100.7' rdmaring connect 198.51.100.7:7000
 }
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -78,10 +79,11 @@ static int respond(int listener)
 	while ((length = rdmaring_peek(session.control.ring, &data, 0)) == sizeof(message)) {
 		struct end *ends;
 
-		bench_must(rdmaring_recv(session.control.ring, &message, sizeof(message), 0));
+		memcpy(&message, data, sizeof(message));
 		swap_to_little_endian(&message);
 		if (!is_valid(trial))
 			break;
+		bench_must(rdmaring_release(session.control.ring));
 		ends = bench_allocate(trial->channels, sizeof(*ends));
 		for (unsigned int i = 0; i < trial->channels; i++)
 			end_open(&ends[i], bench_must(rdmaring_accept(listener, 0)), trial);
