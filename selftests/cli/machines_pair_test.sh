@@ -61,5 +61,20 @@ bench_takes_one_command_on_each_side() {
 	fi
 }
 
+lost_network_fails_both_sides() {
+	needs_guest
+	if first; then
+		expect_status 1 meet 7040 -- cat
+		return
+	fi
+	open_pipe input
+	echo ping >input
+	fails_with 1 "$RDMARING_TEST_PEER" meet 7040 <input >got &
+	await holds got ping
+	ip link set "$RDMARING_TEST_NETDEV" down
+	wait $!
+}
+
 tap_run tree_goes_through_pipes both_directions_with_a_key_on_every_protocol \
-	remote_failure_fails_the_sender bench_takes_one_command_on_each_side
+	remote_failure_fails_the_sender bench_takes_one_command_on_each_side \
+	lost_network_fails_both_sides

@@ -65,6 +65,14 @@ output_ends_before_the_input_does() {
 	server_exits 0
 }
 
+one_socket_can_be_both_streams() {
+	listen <<<question
+	# Each of socat's two programs ends only after it has seen the end of its input.
+	socat -t 1000 "EXEC:rdmaring connect ${address/:/\\:}" 'SYSTEM:cat >got'
+	server_exits 0
+	expect_equal question "$(<got)"
+}
+
 full_disk_fails_both_sides() {
 	listen >/dev/full
 	fails_with 1 'reset' connect <<<x
@@ -168,9 +176,10 @@ keep_open_stops_when_its_output_fails() {
 
 tap_run both_directions_at_once_on_every_protocol empty_transfer_over_ipv6 \
 	one_way_options_leave_the_other_stream_alone small_messages_arrive_in_order \
-	non_blocking_streams_work output_ends_before_the_input_does full_disk_fails_both_sides \
-	closed_pipe_fails_both_sides unreadable_input_fails_both_sides send_only_refuses_data \
-	interrupted_sender_is_no_clean_end killed_receiver_fails_the_sender \
+	non_blocking_streams_work output_ends_before_the_input_does one_socket_can_be_both_streams \
+	full_disk_fails_both_sides closed_pipe_fails_both_sides unreadable_input_fails_both_sides \
+	send_only_refuses_data interrupted_sender_is_no_clean_end \
+	killed_receiver_fails_the_sender \
 	reset_is_seen_while_the_input_is_idle progress_shows_size_rate_and_time_left \
 	terminal_is_ignored_when_output_is_not_one smaller_ring_than_asked_is_reported \
 	keep_open_appends_one_peer_after_another keep_open_stops_when_its_output_fails
