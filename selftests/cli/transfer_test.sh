@@ -67,8 +67,7 @@ output_ends_before_the_input_does() {
 
 one_socket_can_be_both_streams() {
 	listen <<<question
-	# Each of socat's two programs ends only after it has seen the end of its input.
-	socat -t 1000 "EXEC:rdmaring connect ${address/:/\\:}" 'SYSTEM:cat >got'
+	with_streams socket rdmaring connect "$address" >got
 	server_exits 0
 	expect_equal question "$(<got)"
 }
