@@ -319,7 +319,8 @@ int rr_handle_put_ack(struct rr_node *node, struct rr_letter *letter)
 /* Whether @recall can be answered now. If not, starts what it waits for. */
 static bool is_ripe(struct rr_node *node, const struct rr_letter *recall, struct folio *copy)
 {
-	if (node->peers[recall->peer].grants_handled < recall->value)
+	if (node->peers[recall->peer].grants_handled < recall->value &&
+	    find_miss(node, recall->offset >> PAGE_SHIFT))
 		return false;
 	if (!copy || is_evicted(copy))
 		return true;
@@ -350,6 +351,13 @@ static void answer_recall(struct rr_node *node, struct rr_letter *recall, struct
 
 int rr_handle_recall(struct rr_node *node, struct rr_letter *recall)
 {
+	struct rr_letter *earlier;
+
+	/* One for each page keeps the list as short as our own misses and holds. */
+	list_for_each_entry(earlier, &node->cache.recalls, node) {
+		if (earlier->offset >> PAGE_SHIFT == recall->offset >> PAGE_SHIFT)
+			return -EPROTO;
+	}
 	list_add_tail(&recall->node, &node->cache.recalls);
 	node->cache.review = true;
 	return 0;

@@ -48,7 +48,8 @@ int rr_handle_alloc(struct rr_node *node, struct rr_letter *letter)
 	if (!pages || !alignment || alignment & (alignment - 1) || (slab && pages > 1))
 		return -EPROTO;
 	heap->first_free = find_next_zero_bit(heap->used, size, heap->first_free);
-	if (pages <= size && alignment <= node->pages)
+	/* The bitmap functions take a length as an int. */
+	if (pages <= min_t(unsigned long, size, INT_MAX) && alignment <= node->pages)
 		at = bitmap_find_next_zero_area_off(heap->used, size, heap->first_free, pages,
 						    alignment - 1, start);
 	if (at >= size || pages > size - at) {

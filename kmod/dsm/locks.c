@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Locks. The home of a lock's name keeps its claims in order of arrival, holders first.
+ * Locks. The home of a lock's name keeps its holders, and its waiters in order of arrival.
  * A locker keeps, for each lock that it holds, the letter that will release it, so that
  * neither an unlock nor a death needs memory.
  */
@@ -16,15 +16,17 @@
 
 struct lock {
 	struct rr_keyed name;
-	struct list_head claims;
+	struct list_head holders;
+	struct list_head waiters;
 	bool marked; /* its last exclusive holder died */
 	bool broken; /* its exclusive holder is lost, and may still be running */
 };
 
 struct claim {
+	struct rr_keyed id;
 	struct list_head node;
+	struct lock *lock;
 	struct rr_letter *waiting; /* NULL once granted */
-	u64 tag;
 	u8 rank;
 	bool shared;
 };
@@ -41,17 +43,16 @@ static struct lock *find_lock(struct rr_node *node, u64 name)
 	return keyed ? lock_at(&keyed->node) : NULL;
 }
 
-static struct claim *find_claim(struct lock *lock, const struct rr_letter *letter)
+static u64 claim_id(const struct rr_letter *letter)
 {
-	struct claim *claim;
+	return letter->tag * RDMARING_NODE_MAX_NODES + letter->peer;
+}
 
-	if (!lock)
-		return NULL;
-	list_for_each_entry(claim, &lock->claims, node) {
-		if (claim->rank == letter->peer && claim->tag == letter->tag)
-			return claim;
-	}
-	return NULL;
+static struct claim *find_claim(struct rr_node *node, const struct rr_letter *letter)
+{
+	struct rr_keyed *keyed = rr_keyed_find(&node->claims, claim_id(letter));
+
+	return keyed ? container_of(keyed, struct claim, id) : NULL;
 }
 
 /* A claim that still waits is answered with @status. */
@@ -60,6 +61,7 @@ static void remove_claim(struct rr_node *node, struct claim *claim, enum rr_lett
 	if (claim->waiting)
 		rr_letter_answer(node, claim->waiting, status);
 	node->peers[claim->rank].claims--;
+	rb_erase(&claim->id.node, &node->claims);
 	list_del(&claim->node);
 	kfree(claim);
 }
@@ -67,24 +69,30 @@ static void remove_claim(struct rr_node *node, struct claim *claim, enum rr_lett
 /* Grants what can be granted, and frees a lock that has nothing to remember. */
 static void settle(struct rr_node *node, struct lock *lock)
 {
-	struct claim *claim;
+	struct claim *claim, *next, *holder;
 
-	list_for_each_entry(claim, &lock->claims, node) {
-		if (!claim->shared && !list_is_first(&claim->node, &lock->claims))
+	list_for_each_entry_safe(claim, next, &lock->waiters, node) {
+		holder = list_first_entry_or_null(&lock->holders, struct claim, node);
+		if (holder && !(holder->shared && claim->shared))
 			break;
-		if (claim->waiting) {
-			claim->waiting->flags |= lock->marked ? RR_FLAG_DIED : 0;
-			rr_letter_answer(node, claim->waiting, RR_STATUS_OK);
-			claim->waiting = NULL;
-		}
-		if (!claim->shared)
-			break;
+		list_move_tail(&claim->node, &lock->holders);
+		claim->waiting->flags |= lock->marked ? RR_FLAG_DIED : 0;
+		rr_letter_answer(node, claim->waiting, RR_STATUS_OK);
+		claim->waiting = NULL;
 	}
-	if (list_empty(&lock->claims) && !lock->marked && !lock->broken) {
+	if (list_empty(&lock->holders) && !lock->marked && !lock->broken) {
 		rb_erase(&lock->name.node, &node->locks);
 		node->lock_count--;
 		kfree(lock);
 	}
+}
+
+static void withdraw(struct rr_node *node, struct claim *claim)
+{
+	struct lock *lock = claim->lock;
+
+	remove_claim(node, claim, RR_STATUS_CANCELLED);
+	settle(node, lock);
 }
 
 static struct lock *make_lock(struct rr_node *node, u64 name)
@@ -94,7 +102,8 @@ static struct lock *make_lock(struct rr_node *node, u64 name)
 	if (!lock)
 		return NULL;
 	lock->name.key = name;
-	INIT_LIST_HEAD(&lock->claims);
+	INIT_LIST_HEAD(&lock->holders);
+	INIT_LIST_HEAD(&lock->waiters);
 	rr_keyed_insert(&node->locks, &lock->name);
 	node->lock_count++;
 	return lock;
@@ -106,6 +115,8 @@ int rr_handle_lock(struct rr_node *node, struct rr_letter *letter)
 	struct rr_peer *peer = &node->peers[letter->peer];
 	struct claim *claim;
 
+	if (find_claim(node, letter))
+		return -EPROTO;
 	if (lock && lock->broken) {
 		rr_letter_answer(node, letter, RR_STATUS_BROKEN);
 		return 0;
@@ -126,12 +137,14 @@ int rr_handle_lock(struct rr_node *node, struct rr_letter *letter)
 	}
 
 	claim->waiting = letter;
-	claim->tag = letter->tag;
+	claim->lock = lock;
+	claim->id.key = claim_id(letter);
 	claim->rank = letter->peer;
 	claim->shared = letter->flags & RR_FLAG_SHARED;
 	letter->flags = 0;
 	peer->claims++;
-	list_add_tail(&claim->node, &lock->claims);
+	rr_keyed_insert(&node->claims, &claim->id);
+	list_add_tail(&claim->node, &lock->waiters);
 	settle(node, lock);
 	if (claim->waiting)
 		letter->flags = RR_FLAG_QUEUED;
@@ -140,42 +153,36 @@ int rr_handle_lock(struct rr_node *node, struct rr_letter *letter)
 
 int rr_handle_unlock(struct rr_node *node, struct rr_letter *letter)
 {
-	struct lock *lock = find_lock(node, letter->offset);
-	struct claim *claim = find_claim(lock, letter);
+	struct claim *claim = find_claim(node, letter);
 
 	if (!claim || claim->waiting)
 		return -EPROTO;
 	if (!claim->shared && !(letter->flags & RR_FLAG_UNUSED))
-		lock->marked = letter->flags & RR_FLAG_DIED;
-	remove_claim(node, claim, RR_STATUS_OK);
-	settle(node, lock);
+		claim->lock->marked = letter->flags & RR_FLAG_DIED;
+	withdraw(node, claim);
 	rr_letter_free(letter);
 	return 0;
 }
 
 void rr_locks_cancel(struct rr_node *node, const struct rr_letter *cancel)
 {
-	struct lock *lock = find_lock(node, cancel->offset);
-	struct claim *claim = find_claim(lock, cancel);
+	struct claim *claim = find_claim(node, cancel);
 
-	if (claim && claim->waiting) {
-		remove_claim(node, claim, RR_STATUS_CANCELLED);
-		settle(node, lock);
-	}
+	if (claim && claim->waiting)
+		withdraw(node, claim);
 }
 
 static void review_lock(struct rr_node *node, struct lock *lock)
 {
 	struct claim *claim, *next;
 
-	list_for_each_entry_safe(claim, next, &lock->claims, node) {
-		bool lost = rr_is_lost(node, claim->rank);
-
-		/* An exclusive holder is the first, so this reaches every other claim. */
-		if (lost && !claim->waiting && !claim->shared)
-			lock->broken = true;
-		if (lock->broken || (lost && claim->waiting) ||
-		    node->revoked & BIT_ULL(claim->rank))
+	list_for_each_entry_safe(claim, next, &lock->holders, node) {
+		lock->broken = !claim->shared && rr_is_lost(node, claim->rank);
+		if (lock->broken || node->revoked & BIT_ULL(claim->rank))
+			remove_claim(node, claim, RR_STATUS_BROKEN);
+	}
+	list_for_each_entry_safe(claim, next, &lock->waiters, node) {
+		if (lock->broken || rr_is_lost(node, claim->rank))
 			remove_claim(node, claim, RR_STATUS_BROKEN);
 	}
 	settle(node, lock);

@@ -7,6 +7,7 @@
  * once the worker has had that lock for writing, no entry can follow its unmapping.
  */
 
+#include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
@@ -18,6 +19,7 @@
 
 struct fault {
 	struct rr_node *node;
+	struct file *file;
 	unsigned long address;
 	unsigned long index;
 	bool write;
@@ -30,8 +32,9 @@ static struct vfsmount *inode_mount;
 static struct folio *find_or_take(struct rr_node *node, unsigned long index, bool write)
 {
 	struct folio *copy = rr_cache_find(node, index, write);
+	int error = rr_hold_take_error(node, index);
 
-	copy = copy ?: ERR_PTR(rr_hold_take_error(node, index));
+	copy = copy ?: ERR_PTR(error);
 	if (copy || rr_home_of(node, index) != node->rank)
 		return copy;
 	rr_cache_fetch(node, index, write);
@@ -110,15 +113,14 @@ static void start_grace(const struct fault *fault)
  * The retried fault would not reach us if another thread mapped the page first, and so
  * could not end the hold. Anything may have happened to the mapping meanwhile.
  */
-static void map_again(struct mm_struct *mm, const struct vm_operations_struct *operations,
-		      const struct fault *fault)
+static void map_again(struct mm_struct *mm, const struct fault *fault)
 {
 	struct vm_area_struct *vma;
 
 	if (mmap_read_lock_killable(mm))
 		return;
 	vma = vma_lookup(mm, fault->address);
-	if (vma && vma->vm_ops == operations && vma->vm_private_data == fault->node &&
+	if (vma && vma->vm_file == fault->file &&
 	    linear_page_index(vma, fault->address) == fault->index)
 		map_page(vma, fault);
 	mmap_read_unlock(mm);
@@ -126,10 +128,10 @@ static void map_again(struct mm_struct *mm, const struct vm_operations_struct *o
 
 static vm_fault_t region_fault(struct vm_fault *vmf)
 {
-	const struct vm_operations_struct *operations = vmf->vma->vm_ops;
 	struct mm_struct *mm = vmf->vma->vm_mm;
 	struct fault fault = {
 		.node = vmf->vma->vm_private_data,
+		.file = vmf->vma->vm_file,
 		.address = vmf->address,
 		.index = vmf->pgoff,
 		.write = vmf->flags & FAULT_FLAG_WRITE,
@@ -151,13 +153,13 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		return VM_FAULT_RETRY;
 
 	/* Without a map_pages operation, we are never called under the per-VMA lock. */
-	kref_get(&fault.node->kref);
+	get_file(fault.file);
 	mmap_read_unlock(mm);
 	if (!wait_for_page(&fault)) {
-		map_again(mm, operations, &fault);
+		map_again(mm, &fault);
 		start_grace(&fault);
 	}
-	rr_node_put(fault.node);
+	fput(fault.file);
 	return VM_FAULT_RETRY;
 }
 

@@ -38,7 +38,7 @@ void rr_node_wake_at(struct rr_node *node, ktime_t when)
 void rr_node_starve(struct rr_node *node)
 {
 	node->starved = true;
-	rr_node_kick(node);
+	queue_work(rr_workqueue, &node->feed_work);
 }
 
 /* Lets every part act on the current lost and revoked ranks. */
@@ -161,8 +161,9 @@ static void keep_time(struct rr_node *node)
 	rr_node_wake_at(node, node->next_check);
 }
 
-static void feed(struct rr_node *node)
+static void feed_work(struct work_struct *work)
 {
+	struct rr_node *node = container_of(work, struct rr_node, feed_work);
 	int error = READ_ONCE(node->phase) == RR_ENDED ? 0 : rr_node_reclaim(node);
 
 	rr_node_lock(node);
@@ -241,7 +242,6 @@ static void node_work(struct work_struct *work)
 {
 	struct rr_node *node = container_of(work, struct rr_node, work);
 	enum rr_phase phase;
-	bool starved;
 
 	/* A peer can run the worker from the moment that we listen. Pairs with rr_node_create(). */
 	if (!smp_load_acquire(&node->created) || node->freed)
@@ -249,7 +249,6 @@ static void node_work(struct work_struct *work)
 	rr_node_lock(node);
 	keep_time(node);
 	phase = node->phase;
-	starved = node->starved;
 	rr_node_unlock(node);
 
 	rr_mapping_work(node);
@@ -257,8 +256,6 @@ static void node_work(struct work_struct *work)
 		finish(node);
 		return;
 	}
-	if (starved)
-		feed(node);
 	reap_links(node);
 	if (phase < RR_RUNNING)
 		rr_join_work(node);
@@ -268,6 +265,7 @@ static void node_work(struct work_struct *work)
 
 static void free_node(struct rr_node *node)
 {
+	cancel_work_sync(&node->feed_work);
 	hrtimer_cancel(&node->timer);
 	cancel_work_sync(&node->work);
 	iput(node->inode);
@@ -327,9 +325,19 @@ static int check_setup(const struct rdmaring_node_setup *setup, struct rr_why *w
 	return 0;
 }
 
+/* The home segment, and for each credit of each link a page to send and one to receive. */
+static unsigned long fixed_pages(const struct rr_node *node)
+{
+	unsigned long pages = rr_own_pages(node);
+
+	for (unsigned int i = 0; i < RR_DSM_CLASSES; i++)
+		pages += 2 * rr_dsm_service.credits[i] * (node->nodes - 1);
+	return pages;
+}
+
 static unsigned long cache_pages(const struct rr_node *node, u64 asked)
 {
-	unsigned long own = rr_own_pages(node), needed = own + RDMARING_NODE_MIN_CACHE_PAGES;
+	unsigned long fixed = fixed_pages(node), needed = fixed + RDMARING_NODE_MIN_CACHE_PAGES;
 	u64 pages = (asked ?: RDMARING_NODE_DEFAULT_CACHE_SIZE) >> PAGE_SHIFT;
 
 	if (!asked && !node->account.exempt) {
@@ -338,9 +346,9 @@ static unsigned long cache_pages(const struct rr_node *node, u64 asked)
 
 		if (share < needed)
 			share = max(node->account.limit, needed);
-		pages = min_t(u64, pages, share - own);
+		pages = min_t(u64, pages, share - fixed);
 	}
-	return min_t(u64, pages, node->pages - own);
+	return min_t(u64, pages, node->pages - rr_own_pages(node));
 }
 
 static void init_peer(struct rr_node *node, unsigned int rank)
@@ -383,6 +391,7 @@ static void init_node(struct rr_node *node, const struct rdmaring_node_setup *se
 
 	kref_init(&node->kref);
 	INIT_WORK(&node->work, node_work);
+	INIT_WORK(&node->feed_work, feed_work);
 	INIT_WORK(&node->free_work, free_work);
 	hrtimer_setup(&node->timer, alarm_rings, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	init_rwsem(&node->map_lock);
@@ -394,6 +403,7 @@ static void init_node(struct rr_node *node, const struct rdmaring_node_setup *se
 	node->join_deadline = timeout_ms < 0 ? KTIME_MAX : ktime_add_ms(ktime_get(), timeout_ms);
 	node->reachable = rr_self(node);
 	node->occupied = rr_everyone(node);
+	node->heard = rr_everyone(node);
 	node->members = 1;
 	for (unsigned int rank = 0; rank < node->nodes; rank++)
 		init_peer(node, rank);
@@ -418,8 +428,8 @@ static int equip_node(struct rr_node *node, const struct rdmaring_node_setup *se
 	if (IS_ERR(key))
 		return PTR_ERR(key);
 	node->config.key = key;
-	error = rr_account_charge(&node->account, rr_own_pages(node) + node->cache.capacity,
-				  "this node's home and cache", why);
+	error = rr_account_charge(&node->account, fixed_pages(node) + node->cache.capacity,
+				  "this node, with its home, cache and links,", why);
 	if (error)
 		return error;
 	inode = rr_mapping_new_inode();

@@ -8,7 +8,7 @@
  * memory, and connecting.
  *
  * Allocations under the lock do not wait. A step that finds no memory changes nothing
- * and starves the node; the worker then reclaims some, and the step runs again.
+ * and starves the node; a worker then reclaims some, and the step runs again.
  *
  * Lock order: mmap_lock, rr_node.map_lock, rr_node.lock, the link's lock. The
  * registry's lock also comes before rr_node.lock. None of ours is held while
@@ -47,6 +47,7 @@ struct rr_letter {
 	u64 value;
 	u64 operand;
 	u32 flags;
+	u8 weight; /* what it adds to its origin's letters */
 	u8 peer; /* the rank at the other end */
 	u8 type;
 	u8 asked;
@@ -65,7 +66,7 @@ struct rr_peer {
 	u64 grants_handled;
 	ktime_t revoke_at; /* once lost: when its leases have surely run out */
 	ktime_t connect_at;
-	unsigned int letters; /* its letters that we still hold */
+	unsigned int letters; /* the weight of its letters that we still hold */
 	unsigned int claims; /* on locks homed here */
 	unsigned int timeout_ms; /* its own peer timeout */
 	u8 rank;
@@ -178,6 +179,8 @@ struct rr_node {
 	struct kref kref;
 	struct list_head registry;
 	struct work_struct work;
+	struct work_struct
+		feed_work; /* apart, because reclaim must not hold up the end of a lease */
 	struct work_struct free_work;
 	struct hrtimer timer;
 	struct rr_listener *listener; /* the worker's */
@@ -209,6 +212,7 @@ struct rr_node {
 	u64 occupied;
 	u64 held;
 	u64 cancelled;
+	u64 heard; /* from, in @round */
 	u64 voted; /* to end the region, in @round */
 	u64 round;
 	unsigned int members;
@@ -226,6 +230,7 @@ struct rr_node {
 	unsigned int next_stream;
 	struct rr_heap heap;
 	struct rb_root locks;
+	struct rb_root claims;
 	unsigned int lock_count;
 	struct list_head sleepers[1 << RR_FUTEX_BITS];
 	u64 arrived;

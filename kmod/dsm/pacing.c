@@ -60,7 +60,8 @@ void rr_hold_woken(struct rr_node *node, unsigned long index, int error)
 
 	if (!hold_of_current(node, index))
 		*hold = (struct rr_hold){ .thread = current->pid, .index = index };
-	hold->error = error;
+	/* A killed thread does not come back, but its number does. */
+	hold->error = error == -EINTR ? 0 : error;
 	if (error) {
 		hold->lower_until = 0;
 	} else {

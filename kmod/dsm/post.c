@@ -7,6 +7,8 @@
 
 /* Far more than a node's threads can have outstanding. */
 #define MAX_LETTERS_PER_PEER (1U << 17)
+/* The answer to one takes a page. */
+#define REPORT_WEIGHT 64
 
 #define JOINS BIT(0) /* may come before the mesh is complete */
 #define OUR_PAGE BIT(1) /* its offset lies in the receiver's home */
@@ -71,7 +73,7 @@ struct rr_letter *rr_letter_new(struct rr_node *node, enum rr_letter_type type, 
 void rr_letter_free(struct rr_letter *letter)
 {
 	if (letter->origin)
-		letter->origin->letters--;
+		letter->origin->letters -= letter->weight;
 	if (letter->page)
 		folio_put(letter->page);
 	kfree(letter);
@@ -275,7 +277,8 @@ static int decode(struct rr_peer *peer, const struct rr_wire_letter *wire, unsig
 	if (!letter)
 		return -ENOMEM;
 	letter->origin = peer;
-	peer->letters++;
+	letter->weight = kinds[wire->type].handle == rr_handle_report ? REPORT_WEIGHT : 1;
+	peer->letters += letter->weight;
 	letter->asked = wire->asked;
 	letter->status = wire->status;
 	letter->flags = flags & ~RR_FLAG_PAGE;

@@ -26,6 +26,7 @@ static void tell_everyone(struct rr_node *node)
 static void enter_round(struct rr_node *node, u64 round)
 {
 	node->round = round;
+	node->heard = rr_self(node);
 	node->voted = 0;
 	tell_everyone(node);
 }
@@ -34,7 +35,9 @@ void rr_presence_review(struct rr_node *node)
 {
 	rr_barrier_review(node);
 	wake_up_all(&node->events);
-	if (node->phase != RR_RUNNING || (node->occupied | node->held) & node->reachable)
+	/* News of a round can overtake the news of the process that started it. */
+	if (node->phase != RR_RUNNING ||
+	    (node->occupied | node->held | ~node->heard) & node->reachable)
 		return;
 
 	if (!(node->voted & rr_self(node))) {
@@ -63,6 +66,7 @@ int rr_handle_status(struct rr_node *node, struct rr_letter *letter)
 
 	if (letter->value > node->round)
 		enter_round(node, letter->value);
+	assign_rank(&node->heard, letter->peer, letter->value == node->round);
 	assign_rank(&node->occupied, letter->peer, letter->flags & RR_FLAG_OCCUPIED);
 	assign_rank(&node->held, letter->peer, letter->flags & RR_FLAG_HELD);
 	assign_rank(&node->cancelled, letter->peer, letter->flags & RR_FLAG_CANCELLED);
