@@ -74,8 +74,6 @@ void *rr_file_object(struct file *file, const struct rr_role *role);
 /* Opens the device of @file again, without a role and whatever its permissions are now. */
 struct file *rr_file_clone(struct file *file, int flags);
 
-u64 rr_next_object_id(void);
-
 int rr_device_init(void);
 void rr_device_exit(void);
 

@@ -11,13 +11,7 @@ DEFINE_PER_CPU(struct rdmaring_totals, rr_totals);
 
 static DEFINE_MUTEX(objects_mutex);
 static struct rb_root objects = RB_ROOT;
-
-u64 rr_next_object_id(void)
-{
-	static atomic64_t last_id;
-
-	return atomic64_inc_return(&last_id);
-}
+static u64 last_id;
 
 static struct rr_object *object_of(const struct rb_node *node)
 {
@@ -43,7 +37,7 @@ void rr_object_show(struct rr_object *object, rr_describe_fn *describe)
 	object->pid = get_task_pid(current, PIDTYPE_TGID);
 	get_task_comm(object->command, current);
 	mutex_lock(&objects_mutex);
-	object->id = rr_next_object_id();
+	object->id = ++last_id;
 	rb_add(&object->node, &objects, has_lower_id);
 	mutex_unlock(&objects_mutex);
 }

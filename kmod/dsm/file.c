@@ -213,7 +213,7 @@ static long ioctl_query(struct rr_call *call)
 	query->flags = node->config.key ? RDMARING_QUERY_AUTHENTICATED : 0;
 	query->leader = node->leader;
 	memcpy(query->name, node->name, sizeof(query->name));
-	query->id = node->id;
+	query->id = node->object.id;
 	query->region_size = rr_region_size(node);
 	query->home_size = rr_page_offset(node->home_pages);
 	query->cache_size = rr_page_offset(node->cache.capacity);

@@ -258,7 +258,7 @@ long rr_ioctl_lock(struct rr_node *node, struct rr_call *call)
 
 	rr_node_lock(node);
 	node->counters.locks++;
-	if (letter.flags & RR_FLAG_QUEUED) {
+	if (letter.flags & RR_FLAG_QUEUED && sync->timeout_ms) {
 		node->counters.lock_waits++;
 		node->counters.lock_wait_ns += ktime_get() - start;
 	}

@@ -16,6 +16,7 @@
 
 #include "compat.h"
 #include "dsm/parts.h"
+#include "trace.h"
 
 struct fault {
 	struct rr_node *node;
@@ -126,7 +127,7 @@ static void map_again(struct mm_struct *mm, const struct fault *fault)
 	mmap_read_unlock(mm);
 }
 
-static vm_fault_t region_fault(struct vm_fault *vmf)
+static vm_fault_t serve_fault(struct vm_fault *vmf)
 {
 	struct mm_struct *mm = vmf->vma->vm_mm;
 	struct fault fault = {
@@ -161,6 +162,17 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	}
 	fput(fault.file);
 	return VM_FAULT_RETRY;
+}
+
+static vm_fault_t region_fault(struct vm_fault *vmf)
+{
+	const struct rr_node *node = vmf->vma->vm_private_data;
+	u64 id = node->object.id; /* the node may be gone afterwards */
+	vm_fault_t result = serve_fault(vmf);
+
+	trace_rdmaring_dsm_fault(id, vmf->pgoff, vmf->flags & FAULT_FLAG_WRITE,
+				 (__force u32)result);
+	return result;
 }
 
 static void unmap_pages(struct rr_node *node, unsigned long index, unsigned long count)

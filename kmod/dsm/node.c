@@ -229,6 +229,7 @@ static void finish(struct rr_node *node)
 	rr_heap_destroy(node);
 	rr_locks_destroy(node);
 	rr_account_refund(&node->account, node->account.pages);
+	rr_object_hide(&node->object);
 	rr_registry_remove(node);
 
 	rr_node_lock(node);
@@ -369,7 +370,6 @@ static void init_node(struct rr_node *node, const struct rdmaring_node_setup *se
 {
 	int timeout_ms = setup->join_timeout_ms ?: RDMARING_NODE_DEFAULT_JOIN_TIMEOUT_MS;
 
-	node->id = rr_next_object_id();
 	node->rank = setup->rank;
 	node->nodes = setup->nodes;
 	node->pages = (setup->region_size + PAGE_SIZE - 1) >> PAGE_SHIFT;
@@ -430,8 +430,10 @@ static int equip_node(struct rr_node *node, const struct rdmaring_node_setup *se
 	node->config.key = key;
 	error = rr_account_charge(&node->account, fixed_pages(node) + node->cache.capacity,
 				  "this node, with its home, cache and links,", why);
-	if (error)
+	if (error) {
+		rr_count(refused_memory, 1);
 		return error;
+	}
 	inode = rr_mapping_new_inode();
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
@@ -466,6 +468,7 @@ struct rr_node *rr_node_create(const struct rdmaring_node_setup *setup, struct r
 
 	/* The first reference is the worker's, until the node has ended. */
 	kref_get(&node->kref);
+	rr_object_show(&node->object, rr_report_describe);
 	rr_registry_add(node);
 	/* Pairs with node_work(). */
 	smp_store_release(&node->created, true);

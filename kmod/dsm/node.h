@@ -29,6 +29,7 @@
 
 #include "dsm/wire.h"
 #include "link/link.h"
+#include "stat.h"
 
 #define RR_GFP_LOCKED (GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN)
 
@@ -162,7 +163,7 @@ enum rr_phase {
 /* Every u64 that is named by an adjective has a bit for each rank. */
 struct rr_node {
 	/* Constant once the node has joined. */
-	u64 id;
+	struct rr_object object;
 	u64 incarnation;
 	u64 base;
 	unsigned long pages;

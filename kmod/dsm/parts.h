@@ -246,6 +246,8 @@ rr_letter_handler rr_handle_free_object, rr_handle_find_object;
 
 long rr_ioctl_counters(struct rr_node *node, struct rr_call *call);
 long rr_ioctl_hot_pages(struct rr_node *node, struct rr_call *call);
+/* Takes the lock. */
+rr_describe_fn rr_report_describe;
 rr_letter_handler rr_handle_report;
 
 #endif /* RR_DSM_PARTS_H */

@@ -90,3 +90,34 @@ long rr_ioctl_hot_pages(struct rr_node *node, struct rr_call *call)
 {
 	return report(node, call, RR_LETTER_HOT_PAGES);
 }
+
+void rr_report_describe(struct rr_object *object, struct rdmaring_object *description)
+{
+	struct rr_node *node = container_of(object, struct rr_node, object);
+	const struct rdmaring_node_counters *counters = &node->counters;
+	struct rdmaring_node_stat *stat = &description->node;
+
+	description->kind = RDMARING_KIND_NODE;
+	description->flags = node->config.key ? RDMARING_QUERY_AUTHENTICATED : 0;
+	description->peer = node->leader;
+	strscpy(stat->name, node->name, sizeof(stat->name));
+	stat->rank = node->rank;
+	stat->nodes = node->nodes;
+	stat->size = rr_region_size(node);
+
+	rr_node_lock(node);
+	description->state = node->joined ? RDMARING_STATE_CONNECTED : RDMARING_STATE_CONNECTING;
+	if (node->phase == RR_ENDED)
+		description->state = RDMARING_STATE_CLOSED;
+	description->error = -node->error;
+	/* Only the leader goes on listening. */
+	if (!node->rank || !node->joined)
+		description->local = node->peers[node->rank].address;
+	stat->reachable = hweight64(node->reachable);
+	stat->processes = node->members;
+	stat->resident = rr_page_offset(counters->home_pages + counters->cached_pages);
+	stat->faults = counters->read_faults + counters->write_faults + counters->upgrade_faults;
+	stat->pages_sent = counters->pages_sent;
+	stat->pages_received = counters->pages_received;
+	rr_node_unlock(node);
+}
