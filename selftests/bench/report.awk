@@ -16,7 +16,7 @@ NR == FNR {
 		keys[++key_count] = key
 	figure[key] = $5
 	figure["2*" key] = 2 * $5
-	if (!($1 in known))
+	if ($2 ~ /^(latency|rate|bandwidth)$/ && !($1 in known))
 		contenders[known[$1] = ++contender_count] = $1
 }
 
