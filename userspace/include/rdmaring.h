@@ -29,7 +29,7 @@ extern "C" {
 /* For the calls on a mapped channel; rdmaring_accept() takes the first too. */
 #define RDMARING_DONTWAIT 0x10 /* fail with EAGAIN instead of waiting */
 #define RDMARING_MORE 0x20 /* hold the doorbell back: another message follows */
-#define RDMARING_SPIN 0x40 /* never sleep, and never arm a wake-up */
+#define RDMARING_SPIN 0x40 /* never sleep or arm a wake-up; heeds O_NONBLOCK as of the map */
 
 /* Zero selects a field's default, and so do NULL options. */
 struct rdmaring_options {

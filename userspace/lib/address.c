@@ -112,6 +112,14 @@ void rdmaring__format_address(const struct rdmaring_address *address, char *text
 		snprintf(text, size, "[%s]:%u", host, port);
 }
 
+/* By address rather than interface, since rxe can be put on lo. */
+static bool is_loopback(const struct rdmaring_address *address)
+{
+	if (address->family == AF_INET)
+		return address->bytes[0] == IN_LOOPBACKNET;
+	return !memcmp(address->bytes, &in6addr_loopback, sizeof(address->bytes));
+}
+
 /* Returns 1 if the module can listen there, 0 if another address might do, or -1. */
 static int has_rdma_device(const struct rdmaring_address *address)
 {
@@ -142,7 +150,7 @@ int rdmaring__local_address(struct rdmaring_address *address)
 	/* The kernel lists IPv4 first, and an interface's link-local IPv6 address last. */
 	for (const struct ifaddrs *i = all; i && !found; i = i->ifa_next)
 		if (i->ifa_addr && (i->ifa_flags & IFF_RUNNING) &&
-		    from_socket_address(address, i->ifa_addr))
+		    from_socket_address(address, i->ifa_addr) && !is_loopback(address))
 			found = has_rdma_device(address);
 	freeifaddrs(all);
 	if (!found)

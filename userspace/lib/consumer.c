@@ -26,7 +26,10 @@ static ssize_t inspect_checked(const struct rdmaring *ring, uint64_t position, u
 	if (length - 1 >= ring->max_message ||
 	    le32toh(load(&header->record.check, RELAXED)) != rdmaring_header_check(seed, length))
 		return position < arrived ? CORRUPT : 0;
-	if (position < ring->held_end)
+	if (load(ring->receive_ended, ACQUIRE) == RDMARING_ENDED_EXACTLY &&
+	    position + record_size(ring, length) > load(ring->arrived, RELAXED))
+		return 0;
+	if (position < held_end(ring))
 		return length;
 	if (le64toh(load(&header->checksum, ACQUIRE)) !=
 	    rdmaring__checksum(record + ring->payload_offset, length, seed))
@@ -93,19 +96,12 @@ static ssize_t await_record(struct rdmaring *ring, uint64_t position, int flags)
 	return length == CORRUPT ? report_corrupt(ring) : length;
 }
 
-static inline ssize_t hold_oldest(struct rdmaring *ring, uint64_t position, size_t length,
-				  size_t taken, const void **data)
+static inline const char *payload_at(const struct rdmaring *ring, uint64_t position)
 {
-	ring->oldest = position;
-	ring->oldest_end = position + record_size(ring, length);
-	if (ring->held_end < ring->oldest_end)
-		ring->held_end = ring->oldest_end;
-	*data = record_at(ring, RECEIVE_RING, position) + ring->payload_offset + taken;
-	return length - taken;
+	return ring->receive_payloads + (position & ring->offset_mask);
 }
 
-static __attribute__((noinline)) ssize_t peek_slowly(struct rdmaring *ring, const void **data,
-						     int flags)
+static __slow_path ssize_t peek_slowly(struct rdmaring *ring, const void **data, int flags)
 {
 	uint64_t position = load(ring->released, RELAXED);
 	size_t taken = load(ring->taken, RELAXED);
@@ -118,40 +114,27 @@ static __attribute__((noinline)) ssize_t peek_slowly(struct rdmaring *ring, cons
 		return length;
 	if (taken >= (size_t)length)
 		return report_corrupt(ring);
-	return hold_oldest(ring, position, length, taken, data);
+	ring->oldest = position;
+	ring->oldest_end = position + record_size(ring, length);
+	*data = payload_at(ring, position) + taken;
+	return length - taken;
 }
 
 static inline ssize_t peek(struct rdmaring *ring, const void **data, int flags)
 {
 	uint64_t position = load(ring->released, RELAXED);
 	uint64_t arrived = load(ring->arrived, ACQUIRE); /* (B) */
-	size_t length;
+	/* A header that has not arrived may say anything, but its record cannot end in time. */
+	size_t length = length_at(ring, position);
+	uint64_t end = position + record_size(ring, length);
 
-	if (unlikely(position >= arrived || ring->checksums || (flags & ~RING_FLAGS) ||
-		     load(ring->taken, RELAXED)))
+	if (unlikely(length - 1 >= ring->max_unchecked || end > arrived ||
+		     ((flags & ~RING_FLAGS) | load(ring->taken, RELAXED))))
 		return peek_slowly(ring, data, flags);
-	length = length_at(ring, position);
-	if (unlikely(length - 1 >= ring->max_message ||
-		     position + record_size(ring, length) > arrived))
-		return peek_slowly(ring, data, flags);
-	return hold_oldest(ring, position, length, 0, data);
-}
-
-static __attribute__((noinline)) void show_release_to_peer(struct rdmaring *ring, uint64_t end)
-{
-	store(ring->released_copy, htole64(end), RELEASE);
-	store(ring->released_check, htole64(rdmaring_position_check(ring->receive_seed, end)),
-	      RELEASE);
-}
-
-static inline void release_up_to(struct rdmaring *ring, uint64_t end)
-{
-	store(ring->taken, 0, RELAXED);
-	store(ring->released, end, SEQ_CST); /* (C), (E) */
-	if (unlikely(ring->checksums))
-		show_release_to_peer(ring, end);
-	if (unlikely(end >= load(ring->release_mark, SEQ_CST)))
-		rdmaring__notify(ring, RDMARING_NOTIFY_RELEASED);
+	ring->oldest = position;
+	ring->oldest_end = end;
+	*data = payload_at(ring, position);
+	return length;
 }
 
 ssize_t rdmaring_peek(struct rdmaring *ring, const void **data, int flags)
@@ -161,7 +144,7 @@ ssize_t rdmaring_peek(struct rdmaring *ring, const void **data, int flags)
 
 ssize_t rdmaring_peek_next(struct rdmaring *ring, const void **data, int flags)
 {
-	uint64_t position = ring->held_end;
+	uint64_t position = held_end(ring);
 	ssize_t length;
 
 	if (position <= load(ring->released, RELAXED))
@@ -170,13 +153,36 @@ ssize_t rdmaring_peek_next(struct rdmaring *ring, const void **data, int flags)
 		return rdmaring__bad_flags(flags);
 	length = await_record(ring, position, flags);
 	if (length > 0) {
-		ring->held_end = position + record_size(ring, length);
-		*data = record_at(ring, RECEIVE_RING, position) + ring->payload_offset;
+		ring->ahead_end = position + record_size(ring, length);
+		*data = payload_at(ring, position);
 	}
 	return length;
 }
 
-static __attribute__((noinline)) int release_unseen(struct rdmaring *ring, uint64_t position)
+static __slow_path int finish_release(struct rdmaring *ring, uint64_t end)
+{
+	if (ring->checksums) {
+		uint64_t check = rdmaring_position_check(ring->receive_seed, end);
+
+		store(ring->released_copy, htole64(end), RELEASE);
+		store(ring->released_check, htole64(check), RELEASE);
+	}
+	/* The release stands whatever has become of the channel. */
+	if (end >= load(ring->release_mark, SEQ_CST))
+		rdmaring__notify(ring, RDMARING_NOTIFY_RELEASED);
+	return 0;
+}
+
+static inline int release_up_to(struct rdmaring *ring, uint64_t end)
+{
+	store(ring->taken, 0, RELAXED);
+	store(ring->released, end, SEQ_CST); /* (C), (E) */
+	if (unlikely(end >= load(ring->finish_mark, SEQ_CST)))
+		return finish_release(ring, end);
+	return 0;
+}
+
+static __slow_path int release_unseen(struct rdmaring *ring, uint64_t position)
 {
 	ssize_t length = inspect(ring, position);
 
@@ -184,8 +190,7 @@ static __attribute__((noinline)) int release_unseen(struct rdmaring *ring, uint6
 		return report_corrupt(ring);
 	if (!length)
 		return rdmaring__fail(ENOMSG, "there is no message to release");
-	release_up_to(ring, position + record_size(ring, length));
-	return 0;
+	return release_up_to(ring, position + record_size(ring, length));
 }
 
 int rdmaring_release(struct rdmaring *ring)
@@ -194,8 +199,7 @@ int rdmaring_release(struct rdmaring *ring)
 
 	if (unlikely(position != ring->oldest))
 		return release_unseen(ring, position);
-	release_up_to(ring, ring->oldest_end);
-	return 0;
+	return release_up_to(ring, ring->oldest_end);
 }
 
 ssize_t rdmaring_recv(struct rdmaring *ring, void *data, size_t size, int flags)

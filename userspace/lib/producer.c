@@ -19,7 +19,7 @@ static int ask_for_space(struct rdmaring *ring, uint64_t wanted, uint64_t limit)
 	return 0;
 }
 
-static __attribute__((noinline)) int make_room(struct rdmaring *ring, size_t length, int flags)
+static int make_room(struct rdmaring *ring, size_t length, int flags)
 {
 	uint64_t wanted = load(ring->committed, RELAXED) + record_size(ring, length);
 	struct spin spin = {};
@@ -52,38 +52,41 @@ static __attribute__((noinline)) int make_room(struct rdmaring *ring, size_t len
 	return 0;
 }
 
-static inline void *reserve(struct rdmaring *ring, size_t length, int flags)
+static inline bool fits(const struct rdmaring *ring, uint64_t position, size_t length, int flags)
 {
-	uint64_t position = load(ring->committed, RELAXED);
+	return length - 1 < ring->max_message && !(flags & ~RING_FLAGS) &&
+	       position + record_size(ring, length) <= load(ring->limit, ACQUIRE); /* (C) */
+}
 
-	if (unlikely(length - 1 >= ring->max_message || (flags & ~RING_FLAGS) ||
-		     position + record_size(ring, length) > load(ring->limit, ACQUIRE)) && /* (C) */
-	    make_room(ring, length, flags))
+static inline void *take_room(struct rdmaring *ring, uint64_t position, size_t length)
+{
+	ring->reserved = length;
+	ring->reserved_at = position;
+	return ring->send_payloads + (position & ring->offset_mask);
+}
+
+static __slow_path void *reserve_slowly(struct rdmaring *ring, size_t length, int flags)
+{
+	if (make_room(ring, length, flags))
 		return NULL;
-	return record_at(ring, SEND_RING, position) + ring->payload_offset;
+	return take_room(ring, load(ring->committed, RELAXED), length);
 }
 
-static __attribute__((noinline)) void seal(const struct rdmaring *ring, uint64_t position,
-					   size_t length)
-{
-	char *record = record_at(ring, SEND_RING, position);
-	struct rdmaring_checked_record *header = (void *)record;
-	uint64_t seed = rdmaring_position_check(ring->send_seed, position);
-
-	header->record.check = htole32(rdmaring_header_check(seed, length));
-	header->checksum = htole64(rdmaring__checksum(record + ring->payload_offset, length, seed));
-}
-
-static inline int commit(struct rdmaring *ring, size_t length, int flags)
+void *rdmaring_reserve(struct rdmaring *ring, size_t length, int flags)
 {
 	uint64_t position = load(ring->committed, RELAXED);
-	const struct rdmaring_record header = { .length = htole32(length) };
+
+	if (unlikely(!fits(ring, position, length, flags)))
+		return reserve_slowly(ring, length, flags);
+	return take_room(ring, position, length);
+}
+
+static inline int publish(struct rdmaring *ring, size_t length, int flags)
+{
 	uint32_t doorbell;
 
-	memcpy(record_at(ring, SEND_RING, position), &header, sizeof(header));
-	if (unlikely(ring->checksums))
-		seal(ring, position, length);
-	store(ring->committed, position + record_size(ring, length), SEQ_CST); /* (A), (D) */
+	store(ring->committed, ring->reserved_at + record_size(ring, length),
+	      SEQ_CST); /* (A), (D) */
 	doorbell = load(ring->doorbell, SEQ_CST);
 	if (likely(doorbell < RDMARING_DOORBELL_IDLE) ||
 	    (doorbell == RDMARING_DOORBELL_IDLE && (flags & RDMARING_MORE)))
@@ -91,16 +94,31 @@ static inline int commit(struct rdmaring *ring, size_t length, int flags)
 	return rdmaring__notify(ring, RDMARING_NOTIFY_COMMITTED);
 }
 
-void *rdmaring_reserve(struct rdmaring *ring, size_t length, int flags)
+static __slow_path int commit_checked(struct rdmaring *ring, size_t length, int flags)
 {
-	void *payload = reserve(ring, length, flags);
+	char *record = record_at(ring, SEND_RING, ring->reserved_at);
+	uint64_t seed = rdmaring_position_check(ring->send_seed, ring->reserved_at);
 
-	if (likely(payload))
-		ring->reserved = length;
-	return payload;
+	*(struct rdmaring_checked_record *)record = (struct rdmaring_checked_record){
+		.record.length = htole32(length),
+		.record.check = htole32(rdmaring_header_check(seed, length)),
+		.checksum =
+			htole64(rdmaring__checksum(record + ring->payload_offset, length, seed)),
+	};
+	return publish(ring, length, flags);
 }
 
-static __attribute__((noinline)) int commit_nothing(struct rdmaring *ring, size_t length, int flags)
+static inline int commit(struct rdmaring *ring, size_t length, int flags)
+{
+	ring->reserved = 0;
+	if (unlikely(ring->checksums))
+		return commit_checked(ring, length, flags);
+	/* struct rdmaring_record in one store: the length, then a check of zero. */
+	*(uint64_t *)record_at(ring, SEND_RING, ring->reserved_at) = htole64(length);
+	return publish(ring, length, flags);
+}
+
+static __slow_path int commit_nothing(struct rdmaring *ring, size_t length, int flags)
 {
 	if (flags & ~RING_FLAGS)
 		return rdmaring__bad_flags(flags);
@@ -115,18 +133,16 @@ int rdmaring_commit(struct rdmaring *ring, size_t length, int flags)
 {
 	if (unlikely(length - 1 >= ring->reserved || (flags & ~RING_FLAGS)))
 		return commit_nothing(ring, length, flags);
-	ring->reserved = 0;
 	return commit(ring, length, flags);
 }
 
 ssize_t rdmaring_send(struct rdmaring *ring, const void *data, size_t length, int flags)
 {
-	void *payload = reserve(ring, length, flags);
+	uint64_t position = load(ring->committed, RELAXED);
 
-	if (unlikely(!payload))
+	if (unlikely(!fits(ring, position, length, flags)) && make_room(ring, length, flags))
 		return -1;
-	ring->reserved = 0;
-	memcpy(payload, data, length);
+	memcpy(take_room(ring, position, length), data, length);
 	return commit(ring, length, flags) ?: (ssize_t)length;
 }
 

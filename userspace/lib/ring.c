@@ -41,9 +41,12 @@ static int map_areas(struct rdmaring *ring, const struct rdmaring_layout *layout
 
 static void locate_fields(struct rdmaring *ring, const struct rdmaring_layout *layout)
 {
+	static const uint64_t always;
 	const void *status = ring->areas[STATUS_PAGE];
 	void *control = ring->areas[CONTROL_PAGE];
 
+	ring->send_payloads = ring->areas[SEND_RING] + layout->payload_offset;
+	ring->receive_payloads = ring->areas[RECEIVE_RING] + layout->payload_offset;
 	ring->committed = control + layout->control.committed;
 	ring->released = control + layout->control.released;
 	ring->released_copy = control + layout->control.released_copy;
@@ -54,6 +57,7 @@ static void locate_fields(struct rdmaring *ring, const struct rdmaring_layout *l
 	ring->doorbell = status + layout->status.doorbell;
 	ring->arrived = status + layout->status.arrived;
 	ring->release_mark = status + layout->status.release_mark;
+	ring->finish_mark = ring->checksums ? &always : ring->release_mark;
 	ring->armed = status + layout->status.armed;
 	ring->receive_ended = status + layout->status.receive_ended;
 	ring->timeout_ms = status + layout->status.timeout_ms;
@@ -95,6 +99,7 @@ struct rdmaring *rdmaring_map(int fd)
 		.size_mask = -(uint64_t)layout.granule,
 		.payload_offset = layout.payload_offset,
 		.max_message = layout.max_message,
+		.max_unchecked = layout.flags & RDMARING_LAYOUT_CHECKSUMS ? 0 : layout.max_message,
 		.send_seed = layout.send_seed,
 		.receive_seed = layout.receive_seed,
 		.checksums = layout.flags & RDMARING_LAYOUT_CHECKSUMS,

@@ -17,6 +17,8 @@
 #define load(pointer, order) __atomic_load_n(pointer, __ATOMIC_##order)
 #define store(pointer, value, order) __atomic_store_n(pointer, value, __ATOMIC_##order)
 
+/* Slow paths are reached by tail calls, so that the fast ones save no registers. */
+#define __slow_path __attribute__((noinline))
 #define __own_line __attribute__((aligned(128)))
 
 enum ring_area {
@@ -38,16 +40,20 @@ struct rdmaring {
 	const uint32_t *doorbell;
 	const uint64_t *arrived;
 	const uint64_t *release_mark;
+	const uint64_t *finish_mark; /* the same, or 0 where each release has more to do */
 	const uint64_t *armed;
 	const uint32_t *receive_ended;
 	const int32_t *timeout_ms;
 	char *areas[RING_AREAS];
+	char *send_payloads; /* each ring, moved on by the payload offset */
+	const char *receive_payloads;
 
 	uint64_t offset_mask;
 	uint64_t size_padding; /* added to a length, and then masked, for its record's size */
 	uint64_t size_mask;
 	size_t payload_offset;
 	size_t max_message;
+	size_t max_unchecked; /* 0 with checksums, which keeps those off the fast path */
 	uint64_t send_seed;
 	uint64_t receive_seed;
 	bool checksums;
@@ -57,13 +63,14 @@ struct rdmaring {
 
 	/* The producer's. */
 	size_t reserved __own_line;
+	uint64_t reserved_at;
 	uint64_t asked_for; /* what a spinning reserve has asked for, and at which limit */
 	uint64_t asked_at;
 
 	/* The consumer's. */
 	uint64_t oldest __own_line; /* the record that was last seen as the oldest */
 	uint64_t oldest_end;
-	uint64_t held_end; /* after the newest record that is held */
+	uint64_t ahead_end; /* after the newest record that look-ahead has given out */
 };
 
 static inline uint64_t record_size(const struct rdmaring *ring, size_t length)
@@ -74,6 +81,12 @@ static inline uint64_t record_size(const struct rdmaring *ring, size_t length)
 static inline char *record_at(const struct rdmaring *ring, enum ring_area area, uint64_t position)
 {
 	return ring->areas[area] + (position & ring->offset_mask);
+}
+
+/* After the newest record that has been given out, which may be released by now. */
+static inline uint64_t held_end(const struct rdmaring *ring)
+{
+	return ring->ahead_end > ring->oldest_end ? ring->ahead_end : ring->oldest_end;
 }
 
 /* The state of one wait that spins. Start with zeroes. */
