@@ -3,6 +3,7 @@
 #ifndef RR_COMPAT_H
 #define RR_COMPAT_H
 
+#include <linux/dma-mapping.h>
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
@@ -20,6 +21,20 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags &= ~flags;
+}
+#endif
+
+#ifdef HAVE_DMA_DEV_NEED_SYNC
+#define rr_dma_need_sync dma_need_sync
+#else
+#include <linux/dma-map-ops.h>
+
+/* There dma_need_sync() is true behind any IOMMU, even for whole pages of a coherent device. */
+static inline bool rr_dma_need_sync(struct device *device, dma_addr_t address)
+{
+	if (device_iommu_mapped(device) && get_dma_ops(device))
+		return !dev_is_dma_coherent(device);
+	return dma_need_sync(device, address);
 }
 #endif
 

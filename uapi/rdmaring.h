@@ -2,9 +2,10 @@
 /*
  * The ABI of /dev/rdmaring for listeners and channels.
  *
- * Every ioctl argument starts with its own size and a flags word. The module
- * treats a missing tail as zeroes, and refuses a non-zero unknown tail with
- * E2BIG, unknown flags with EOPNOTSUPP and non-zero reserved fields with EINVAL.
+ * Every ioctl argument starts with its own size and a flags word. Fields that a
+ * later release appends read as zero when a caller leaves them out. The module
+ * refuses a size below the first release's and non-zero reserved fields with
+ * EINVAL, a non-zero unknown tail with E2BIG, and unknown flags with EOPNOTSUPP.
  *
  * Where the third field is @why, it is 0 or the address of RDMARING_WHY_SIZE
  * bytes, which receive one line of printable ASCII if the call fails.
@@ -208,6 +209,11 @@ struct rdmaring_control_offsets {
 /* Nothing more can be sent; a notification tells whether the last commit counted. */
 #define RDMARING_DOORBELL_ENDED 3
 
+/* The peer has ended its stream at @arrived; nothing beyond that counts. */
+#define RDMARING_ENDED_EXACTLY 1
+/* The stream is cut off; a whole record beyond @arrived still counts. */
+#define RDMARING_ENDED_ABRUPTLY 2
+
 /**
  * struct rdmaring_status_offsets - the fields of the page that the module writes
  * @limit: __u64, the producer may fill up to this position; 0 once it cannot send
@@ -216,7 +222,7 @@ struct rdmaring_control_offsets {
  * @arrived: __u64, every byte below this position is in the receive ring
  * @release_mark: __u64, notify the module after a release that reaches this
  * @armed: __u64, arrival at a position below this one will wake waiters unasked
- * @receive_ended: __u32, non-zero once @arrived is final
+ * @receive_ended: __u32, 0 or RDMARING_ENDED_*; RDMARING_EVENT_RECORD tells the cause
  * @timeout_ms: __s32, as set by RDMARING_IOC_SET_TIMEOUT
  * @reserved: zero
  */

@@ -4,8 +4,11 @@
 
 #include "channel/channel.h"
 
-/* Closed channels that still hold their memory, and who waits for it. */
-static atomic_t lingering_channels;
+/* How long a new channel waits for the memory of one that its user has just closed. */
+#define REFUND_PATIENCE HZ
+
+/* Closed channels that still hold their memory, newest first, under the wait queue's lock. */
+static LIST_HEAD(lingering_channels);
 static DECLARE_WAIT_QUEUE_HEAD(refunds);
 
 /* @geometry may shrink later, but not grow. */
@@ -38,6 +41,15 @@ struct rr_channel *rr_channel_alloc(const struct rr_geometry *geometry,
 	return channel;
 }
 
+static void stop_lingering(struct rr_channel *channel)
+{
+	rr_account_refund(&channel->account, channel->account.pages);
+	spin_lock_irq(&refunds.lock);
+	list_del(&channel->linger_node);
+	wake_up_all_locked(&refunds);
+	spin_unlock_irq(&refunds.lock);
+}
+
 static void channel_free(struct kref *references)
 {
 	struct rr_channel *channel = container_of(references, struct rr_channel, references);
@@ -49,11 +61,9 @@ static void channel_free(struct kref *references)
 	if (channel->geometry.protocol->free)
 		channel->geometry.protocol->free(channel);
 	rr_pages_free(channel);
+	if (channel->lingering)
+		stop_lingering(channel);
 	rr_account_destroy(&channel->account);
-	if (channel->lingering) {
-		atomic_dec(&lingering_channels);
-		wake_up_all(&refunds);
-	}
 	if (channel->link)
 		rr_link_put(channel->link);
 	if (channel->listener)
@@ -70,14 +80,33 @@ void rr_channel_put(struct rr_channel *channel)
 
 void rr_channel_linger(struct rr_channel *channel)
 {
-	lockdep_assert_held(&channel->lock);
-	channel->lingering = true;
-	atomic_inc(&lingering_channels);
+	WRITE_ONCE(channel->lingering, true);
+	channel->closed_at = jiffies;
+	spin_lock_irq(&refunds.lock);
+	list_add(&channel->linger_node, &lingering_channels);
+	spin_unlock_irq(&refunds.lock);
+}
+
+static bool refund_is_near(const struct user_struct *user)
+{
+	const struct rr_channel *channel;
+	bool near = false;
+
+	spin_lock_irq(&refunds.lock);
+	list_for_each_entry(channel, &lingering_channels, linger_node) {
+		if (time_after(jiffies, channel->closed_at + REFUND_PATIENCE))
+			break;
+		near = channel->account.user == user;
+		if (near)
+			break;
+	}
+	spin_unlock_irq(&refunds.lock);
+	return near;
 }
 
 static bool charge_is_settled(struct rr_channel *channel, int *error, struct rr_why *why)
 {
-	bool more_to_come = atomic_read(&lingering_channels);
+	bool more_to_come = refund_is_near(channel->account.user);
 
 	*error = rr_account_charge(&channel->account, rr_pages_needed(channel->geometry.ring_size),
 				   "this channel", why);
@@ -90,7 +119,8 @@ int rr_channel_charge(struct rr_channel *channel, struct rr_why *why)
 	int error;
 
 	rr_account_init(&channel->account);
-	wait_event_killable_timeout(refunds, charge_is_settled(channel, &error, why), HZ);
+	wait_event_killable_timeout(refunds, charge_is_settled(channel, &error, why),
+				    REFUND_PATIENCE);
 	if (error)
 		rr_count(refused_memory, 1);
 	else

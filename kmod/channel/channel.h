@@ -187,7 +187,8 @@ struct rr_receiver {
 struct rr_polled_state {
 	struct rr_wire_position *fetched;
 	struct rr_region *sink;
-	u64 fetched_for;
+	u64 fetched_for; /* the need that the last READ served */
+	u64 fetched_after; /* what had been posted by then */
 	bool fetching;
 };
 
@@ -241,6 +242,8 @@ struct rr_channel {
 	struct work_struct open_work;
 	struct rr_channel_listener *listener;
 	struct list_head queue_node;
+	struct list_head linger_node;
+	unsigned long closed_at;
 };
 
 /**
@@ -304,6 +307,12 @@ static inline bool rr_channel_is_open(const struct rr_channel *channel)
 {
 	/* Pairs with rr_channel_open(): the geometry and pages come with the phase. */
 	return smp_load_acquire(&channel->phase) == RR_PHASE_OPEN;
+}
+
+/* Whether the peer has named its end, and every byte before that has arrived. */
+static inline bool rr_receiver_has_all(const struct rr_receiver *receive)
+{
+	return receive->peer_end && receive->arrived == receive->peer_sent;
 }
 
 static inline u32 rr_ring_offset(const struct rr_channel *channel, u64 position)
@@ -396,7 +405,7 @@ void rr_sender_init(struct rr_channel *channel);
 void rr_sender_take_committed(struct rr_channel *channel);
 void rr_sender_run(struct rr_channel *channel);
 void rr_sender_end(struct rr_channel *channel, int error);
-bool rr_sender_acknowledge(struct rr_channel *channel, u64 released);
+void rr_sender_acknowledge(struct rr_channel *channel, u64 released);
 void rr_sender_await(struct rr_channel *channel, u64 released);
 int rr_sender_write(struct rr_channel *channel, u32 value, bool announce, bool signal);
 

@@ -77,7 +77,7 @@ void rr_channel_describe(struct rr_object *object, struct rdmaring_object *descr
 	rr_link_describe(channel->link, &stat->link);
 
 	spin_lock_bh(&channel->lock);
-	if (channel->lingering)
+	if (READ_ONCE(channel->lingering))
 		description->flags |= RDMARING_OBJECT_LINGERING;
 	if (channel->phase == RR_PHASE_OPEN) {
 		/* The process's own positions are newer than ours, and only shown. */

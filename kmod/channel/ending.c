@@ -70,7 +70,7 @@ void rr_channel_settle_end(struct rr_channel *channel)
 	struct rr_receiver *receive = &channel->receive;
 
 	lockdep_assert_held(&channel->lock);
-	if (!receive->peer_end || receive->arrived != receive->peer_sent || channel->stopped)
+	if (!rr_receiver_has_all(receive) || channel->stopped)
 		return;
 	if (receive->peer_end & RR_WIRE_STATE_RESET) {
 		record_error(channel, -ECONNRESET,
@@ -159,24 +159,23 @@ void rr_channel_abort(struct rr_channel *channel)
 	spin_unlock_bh(&channel->lock);
 }
 
-static bool has_unread_data(struct rr_channel *channel)
+/* It may sum a large record, so it runs without the lock. */
+static bool has_unread_data(const struct rr_channel *channel)
 {
-	struct rr_receiver *receive = &channel->receive;
+	u64 released = READ_ONCE(channel->control->released);
 
-	rr_receiver_take_released(channel);
-	return receive->released < receive->arrived ||
-	       rr_record_inspect(channel, receive->released, false);
+	return released < READ_ONCE(channel->status->arrived) ||
+	       rr_record_inspect(channel, released, true);
 }
 
 /* The last descriptor and mapping are gone. */
 void rr_channel_close(struct rr_channel *channel)
 {
-	bool clean;
+	bool clean = rr_channel_is_open(channel) && !has_unread_data(channel) &&
+		     (!channel->strict_end || channel->send.shut_down);
 
-	spin_lock_bh(&channel->lock);
 	rr_channel_linger(channel);
-	clean = channel->phase == RR_PHASE_OPEN && !has_unread_data(channel) &&
-		(!channel->strict_end || channel->send.shut_down);
+	spin_lock_bh(&channel->lock);
 	depart(channel, clean ? END_CLOSE : END_RESET, -ECONNABORTED);
 	spin_unlock_bh(&channel->lock);
 }

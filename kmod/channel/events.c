@@ -42,6 +42,8 @@ static bool state_received(struct rr_channel *channel, const struct rr_wire_stat
 {
 	u8 end = state->flags & ~(RR_WIRE_STATE_NEED | RR_WIRE_STATE_WAKE);
 	struct rr_receiver *receive = &channel->receive;
+	u64 released = le64_to_cpu(state->released);
+	struct rr_sender *send = &channel->send;
 	u64 sent = le64_to_cpu(state->sent);
 
 	if (!has_exchanged_rings(channel) || !is_valid_end(end) ||
@@ -50,13 +52,16 @@ static bool state_received(struct rr_channel *channel, const struct rr_wire_stat
 	    !rr_is_record_position(channel, sent))
 		return false;
 	receive->peer_sent = sent;
-	if (!channel->geometry.protocol->peer_sent(channel, sent) ||
-	    !rr_sender_acknowledge(channel, le64_to_cpu(state->released)))
+	if (!channel->geometry.protocol->peer_sent(channel, sent))
 		return false;
+	/* At its close, the peer owns up to records that it took before their end was sent. */
+	if (released > (end & RR_WIRE_STATE_CLOSE ? send->committed : send->posted))
+		return false;
+	rr_sender_acknowledge(channel, released);
 	if (state->flags & RR_WIRE_STATE_NEED)
-		receive->peer_need = le64_to_cpu(state->need);
+		receive->peer_need = min(le64_to_cpu(state->need), sent);
 	if (state->flags & RR_WIRE_STATE_WAKE)
-		channel->send.wake_peer_after = le64_to_cpu(state->wake_after);
+		send->wake_peer_after = le64_to_cpu(state->wake_after);
 	if (end)
 		rr_channel_peer_ended(channel, end);
 	return true;

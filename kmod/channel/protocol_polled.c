@@ -74,6 +74,7 @@ static bool polled_seek_space(struct rr_channel *channel)
 	if (!rr_link_fetch(channel->link, polled->sink, channel->send.position_key)) {
 		polled->fetching = true;
 		polled->fetched_for = channel->send.need;
+		polled->fetched_after = channel->send.posted;
 	}
 	return true;
 }
@@ -86,8 +87,13 @@ static bool polled_fetched(struct rr_channel *channel)
 
 	polled->fetching = false;
 	/* A READ that met the consumer's stores halfway tells nothing. */
-	return check != rdmaring_position_check(channel->send.seed, released) ||
-	       rr_sender_acknowledge(channel, released);
+	if (check != rdmaring_position_check(channel->send.seed, released))
+		return true;
+	if (released > channel->send.committed)
+		return false;
+	/* Only the WRITEs before the READ are sure to be done with their source. */
+	rr_sender_acknowledge(channel, min(released, polled->fetched_after));
+	return true;
 }
 
 /* The message follows the WRITEs on one queue pair, so it confirms them. */
@@ -126,6 +132,8 @@ static int polled_inspect(const struct rr_channel *channel, u64 position, bool v
 		rr_record_at(channel, &channel->receive.ring, position);
 	u64 seed = rdmaring_position_check(channel->receive.seed, position);
 	/* (B) */
+	bool final = smp_load_acquire(&channel->status->receive_ended) == RDMARING_ENDED_EXACTLY;
+	/* (B) */
 	u64 arrived = smp_load_acquire(&channel->status->arrived);
 	u32 length = le32_to_cpu(READ_ONCE(header->record.length));
 	bool confirmed;
@@ -134,6 +142,8 @@ static int polled_inspect(const struct rr_channel *channel, u64 position, bool v
 	    le32_to_cpu(READ_ONCE(header->record.check)) != rdmaring_header_check(seed, length))
 		return position < arrived ? -EPROTO : 0;
 	confirmed = position < arrived && rr_record_size(channel, length) <= arrived - position;
+	if (final && !confirmed)
+		return 0;
 	if (!verify && (confirmed || length > QUICK_CHECKSUM))
 		return confirmed ? length : 0;
 	if (le64_to_cpu(READ_ONCE(header->checksum)) != checksum(channel, header, length, seed))

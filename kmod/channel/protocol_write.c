@@ -19,10 +19,12 @@ static int write_transmit(struct rr_channel *channel, bool signal)
 
 static bool write_written(struct rr_channel *channel, u32 length, u32 credit)
 {
-	return length && rr_is_record_position(channel, length) &&
-	       rr_sender_acknowledge(channel, channel->send.acknowledged +
-						      (u64)credit * RR_WIRE_CREDIT_UNIT) &&
-	       rr_receiver_advance(channel, channel->receive.arrived + length);
+	u64 released = channel->send.acknowledged + (u64)credit * RR_WIRE_CREDIT_UNIT;
+
+	if (!length || !rr_is_record_position(channel, length) || released > channel->send.posted)
+		return false;
+	rr_sender_acknowledge(channel, released);
+	return rr_receiver_advance(channel, channel->receive.arrived + length);
 }
 
 /* Messages and writes share one queue pair, so they arrive in order. */

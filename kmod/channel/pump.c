@@ -73,7 +73,8 @@ static bool need_is_due(struct rr_channel *channel)
 	const struct rr_protocol *protocol = channel->geometry.protocol;
 	const struct rr_sender *send = &channel->send;
 
-	if (send->need <= send->acknowledged ||
+	/* The question also confirms the bytes that it is about. */
+	if (send->need <= send->acknowledged || send->need > send->posted ||
 	    (send->asked > send->acknowledged && send->asked <= send->need))
 		return false;
 	return !protocol->seek_space || !protocol->seek_space(channel);
@@ -89,21 +90,28 @@ static bool send_state(struct rr_channel *channel)
 	bool wake_peer = send->posted > send->wake_peer_after;
 	bool need = need_is_due(channel);
 	struct rr_wire_state state;
+	u64 released = receive->released;
 
 	if (!credit && !wake_peer && !need && !receive->wake_due && end == send->end_told)
 		return true;
+	/*
+	 * A record whose tail equals what was there before can be taken before the peer has
+	 * sent that tail, but the peer must not reuse its copy until it has.
+	 */
+	if (!(end & RR_WIRE_STATE_CLOSE))
+		released = min(released, receive->arrived);
 	state = (struct rr_wire_state){
 		.type = RR_WIRE_STATE,
 		.flags = end | (need ? RR_WIRE_STATE_NEED : 0) |
 			 (receive->wake_due ? RR_WIRE_STATE_WAKE : 0),
 		.sent = cpu_to_le64(send->posted),
-		.released = cpu_to_le64(receive->released),
+		.released = cpu_to_le64(released),
 		.need = cpu_to_le64(need ? send->need : 0),
 		.wake_after = cpu_to_le64(receive->wake_due ? receive->armed - 1 : 0),
 	};
 	if (!send_message(channel, &state, sizeof(state)))
 		return false;
-	receive->told = receive->released;
+	receive->told = released;
 	receive->wake_due = false;
 	if (need)
 		send->asked = send->need;

@@ -40,7 +40,7 @@ void rr_receiver_take_released(struct rr_channel *channel)
 	}
 	if (protocol->recycle)
 		protocol->recycle(channel, released);
-	receive->released = released;
+	WRITE_ONCE(receive->released, released);
 }
 
 /* What a process does when it releases a record, for read(2). */
@@ -167,8 +167,11 @@ void rr_receiver_end(struct rr_channel *channel, int end)
 		return;
 	/* Pairs with look_for_record(): the last position comes before the end. */
 	smp_store_release(&channel->receive.end, end);
-	if (channel->phase == RR_PHASE_OPEN)
-		WRITE_ONCE(channel->status->receive_ended, 1);
+	if (channel->phase == RR_PHASE_OPEN && !channel->status->receive_ended)
+		/* (B) */
+		smp_store_release(&channel->status->receive_ended,
+				  rr_receiver_has_all(&channel->receive) ? RDMARING_ENDED_EXACTLY :
+									   RDMARING_ENDED_ABRUPTLY);
 	rr_channel_wake(channel, 0);
 }
 

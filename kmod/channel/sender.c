@@ -102,25 +102,22 @@ void rr_sender_end(struct rr_channel *channel, int error)
 	rr_channel_wake(channel, 0);
 }
 
-/* The peer has released up to @released. Returns whether that can be. */
-bool rr_sender_acknowledge(struct rr_channel *channel, u64 released)
+/* The peer has released up to @released, which the caller has checked. */
+void rr_sender_acknowledge(struct rr_channel *channel, u64 released)
 {
 	struct rr_sender *send = &channel->send;
 	bool awaited = send->need > send->acknowledged;
 
 	lockdep_assert_held(&channel->lock);
-	if (released > send->posted)
-		return false;
 	/* A fetch may have brought newer word already. */
 	if (released <= send->acknowledged)
-		return true;
+		return;
 	send->acknowledged = released;
 	if (!send->error)
 		/* (C) */
 		smp_store_release(&channel->status->limit, released + channel->geometry.ring_size);
 	if (awaited && released >= send->need)
 		rr_channel_wake(channel, EPOLLOUT | EPOLLWRNORM);
-	return true;
 }
 
 /* Has all waiters woken once the peer has released up to @released, or sooner. */

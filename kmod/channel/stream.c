@@ -2,6 +2,9 @@
 /*
  * read(2) and write(2). They act as the library does, on the same positions in the
  * control page, so they trust those no more than the rest of the module.
+ *
+ * The copies skip the hardened-usercopy check: for vmapped memory it searches a tree
+ * under a lock, and rr_record_at() is in bounds for every valid length.
  */
 #include <linux/sched/signal.h>
 #include <linux/uio.h>
@@ -25,12 +28,16 @@ static int lock_direction(struct mutex *mutex, const struct kiocb *iocb)
 /* Returns the bytes copied, 0 if there is no whole record at *@position, or an error. */
 static ssize_t copy_records(struct rr_channel *channel, struct iov_iter *to, u64 *position)
 {
+	u64 least = READ_ONCE(channel->receive.released);
 	u32 taken = READ_ONCE(channel->control->taken);
 	ssize_t total = 0;
 	int error = 0;
 
 	lockdep_assert_held(&channel->receive_mutex);
+	smp_rmb(); /* the checked copy never runs ahead of the process's own position */
 	*position = READ_ONCE(channel->control->released);
+	if (*position < least || *position > S64_MAX)
+		return rr_channel_corrupt(channel);
 	while (iov_iter_count(to)) {
 		/* The rest of a record that was begun needs no second checksum. */
 		int length = taken ? rr_record_length(channel, *position) :
@@ -44,8 +51,8 @@ static ssize_t copy_records(struct rr_channel *channel, struct iov_iter *to, u64
 			error = rr_channel_corrupt(channel);
 			break;
 		}
-		copied = copy_to_iter(record + channel->geometry.payload_offset + taken,
-				      length - taken, to);
+		copied = _copy_to_iter(record + channel->geometry.payload_offset + taken,
+				       length - taken, to);
 		total += copied;
 		taken += copied;
 		if (taken < length) {
@@ -54,7 +61,8 @@ static ssize_t copy_records(struct rr_channel *channel, struct iov_iter *to, u64
 		}
 		*position += rr_record_size(channel, length);
 		taken = 0;
-		cond_resched();
+		if (iov_iter_count(to))
+			cond_resched();
 	}
 	if (!total)
 		return error;
@@ -62,14 +70,14 @@ static ssize_t copy_records(struct rr_channel *channel, struct iov_iter *to, u64
 	return total;
 }
 
-static void finish_read(struct rr_channel *channel, u64 position)
+static void finish_read(struct rr_channel *channel, u64 position, bool is_short)
 {
 	smp_mb(); /* (E) */
 	if (position >= READ_ONCE(channel->status->release_mark))
 		rr_pump_unlocked(channel);
 	/* Edge-triggered epoll may take a short read to mean that the ring is empty. */
 	if (channel->geometry.protocol->unannounced && waitqueue_active(&channel->waiters) &&
-	    position >= READ_ONCE(channel->status->arrived))
+	    (is_short || position >= READ_ONCE(channel->status->arrived)))
 		rr_receiver_arm(channel, position);
 }
 
@@ -90,7 +98,7 @@ ssize_t rr_stream_read(void *object, struct kiocb *iocb, struct iov_iter *to)
 		result = copy_records(channel, to, &position);
 		mutex_unlock(&channel->receive_mutex);
 		if (result > 0)
-			finish_read(channel, position);
+			finish_read(channel, position, iov_iter_count(to));
 		if (result)
 			return result;
 		result = rr_wait_record(channel, RR_OLDEST_RECORD, &timeout);
@@ -136,7 +144,7 @@ static ssize_t write_record(struct rr_channel *channel, struct iov_iter *from, u
 		return -EAGAIN;
 
 	length = min_t(u64, length, room - geometry->payload_offset);
-	length = copy_from_iter((void *)record + geometry->payload_offset, length, from);
+	length = _copy_from_iter((void *)record + geometry->payload_offset, length, from);
 	if (!length)
 		return -EFAULT;
 	*record = (struct rdmaring_record){ .length = cpu_to_le32(length) };

@@ -121,6 +121,21 @@ static void established(struct rr_queue *queue, const struct rdma_cm_event *even
 	spin_unlock_bh(&link->lock);
 }
 
+static void device_removed(struct rr_link *link, const char *name)
+{
+	struct rr_why why;
+
+	rr_why_set(&why, -ENODEV, "RDMA device %s was removed", name);
+	spin_lock_bh(&link->lock);
+	/* A device that has failed flushes its queues first, which looks like a disconnect. */
+	if (link->life == RR_LIFE_ENDING && link->error == -ECONNRESET && !link->goodbye_heard) {
+		link->error = -ENODEV;
+		link->why = why;
+	}
+	rr_link_leave_locked(link, -ENODEV, "%s", why.text);
+	spin_unlock_bh(&link->lock);
+}
+
 static void raise_event(struct rr_queue *queue, enum rr_event event)
 {
 	spin_lock_bh(&queue->link->lock);
@@ -151,16 +166,19 @@ static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		connect_failed(link, event->status);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		refused(link, rr_greeting_read(&greeting, event) ? greeting.rejection : 0);
-		break;
+		if (!READ_ONCE(queue->connected)) {
+			refused(link, rr_greeting_read(&greeting, event) ? greeting.rejection : 0);
+			break;
+		}
+		/* The peer has left before its own side was established. */
+		fallthrough;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		/* A goodbye that has arrived names the cause better. */
 		rr_link_poll(link);
 		rr_link_lost(link);
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		rr_link_leave(link, -ENODEV, "RDMA device %s was removed",
-			      dev_name(&id->device->dev));
+		device_removed(link, dev_name(&id->device->dev));
 		break;
 	default:
 		break;
@@ -174,7 +192,7 @@ static void set_path_options(struct rr_queue *queue)
 	unsigned int attempt_us = queue->link->timeout_ms * USEC_PER_MSEC / (RETRIES + 1);
 
 	/* The timeout is 4.096 microseconds times 2 to this power. */
-	rdma_set_ack_timeout(queue->id, clamp_t(int, ilog2(attempt_us / 4), 12, 18));
+	rdma_set_ack_timeout(queue->id, clamp_t(int, ilog2(attempt_us / 4), 12, 27));
 	rdma_set_min_rnr_timer(queue->id, IB_RNR_TIMER_001_28);
 	if (queue->link->tos)
 		rdma_set_service_type(queue->id, queue->link->tos);
@@ -321,22 +339,38 @@ static void resolve_route(struct rr_queue *queue)
 		connect_failed(link, error);
 }
 
-static void connect_queue(struct rr_queue *queue)
+/* siw connects with blocking TCP, for minutes at worst, so the link's worker must not. */
+static void dial(struct work_struct *work)
 {
+	struct rr_queue *queue = container_of(work, struct rr_queue, dial_work);
 	struct rr_link *link = queue->link;
 	struct rr_wire_greeting greeting = link->transcript.request;
 	struct rdma_conn_param parameters = connection_parameters(queue, &greeting);
 	int error;
 
-	if (!create_queue(queue))
-		return;
 	if (queue == &link->lane) {
 		greeting.service = RR_WIRE_SERVICE_LANE;
 		memcpy(greeting.token, link->token, sizeof(greeting.token));
 	}
-	error = rdma_connect(queue->id, &parameters);
+	error = READ_ONCE(link->life) == RR_LIFE_ALIVE ? rdma_connect(queue->id, &parameters) : 0;
 	if (error)
 		connect_failed(link, error);
+	spin_lock_bh(&link->lock);
+	link->dialling--;
+	if (link->life == RR_LIFE_ENDING)
+		rr_link_kick(link);
+	spin_unlock_bh(&link->lock);
+}
+
+static void connect_queue(struct rr_queue *queue)
+{
+	if (!create_queue(queue))
+		return;
+	spin_lock_bh(&queue->link->lock);
+	queue->link->dialling++;
+	spin_unlock_bh(&queue->link->lock);
+	INIT_WORK(&queue->dial_work, dial);
+	queue_work(rr_dial_workqueue, &queue->dial_work);
 }
 
 /* On iWARP the connector has to send first, so on a lane it sends an empty packet. */

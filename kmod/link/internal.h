@@ -59,6 +59,7 @@ enum rr_event {
  * @interrupt: stands in for one on a software device
  * @poll_lock: held across polling and dispatch, so completions stay in order
  * @events: RR_EVENT_* bits
+ * @dial_work: calls rdma_connect()
  * @drained: completed once by each drain marker
  * @posted: send requests so far
  * @retired: those whose slots are free again
@@ -79,6 +80,7 @@ struct rr_queue {
 	struct irq_work interrupt;
 	spinlock_t poll_lock; /* see above */
 	unsigned long events;
+	struct work_struct dial_work;
 	struct completion drained;
 	u32 posted;
 	u32 retired;
@@ -158,6 +160,8 @@ struct rr_link {
 	bool starved; /* the owner has had -EAGAIN since the last writable call */
 	bool goodbye_due;
 	bool goodbye_heard;
+	bool end_reported;
+	u8 dialling; /* calls of rdma_connect() that teardown has to wait for */
 	struct rr_class classes[RR_WIRE_CLASSES];
 	struct rr_heartbeat heartbeat;
 
@@ -240,6 +244,7 @@ static inline void rr_link_trace(const struct rr_link *link, const char *state)
 }
 
 /* link.c */
+extern struct workqueue_struct *rr_dial_workqueue;
 struct rr_link *rr_link_alloc(const struct rr_link_config *config);
 void rr_link_start(const struct rr_link *link);
 void rr_link_kick(struct rr_link *link);

@@ -9,6 +9,7 @@
 #define GOODBYE_TIMEOUT HZ
 
 struct workqueue_struct *rr_workqueue;
+struct workqueue_struct *rr_dial_workqueue;
 
 static atomic_t live_links;
 
@@ -204,6 +205,21 @@ void rr_link_set_deadline(struct rr_link *link, unsigned int timeout_ms, const c
 	spin_unlock_bh(&link->lock);
 }
 
+static void report_end(struct rr_link *link)
+{
+	struct rr_why why;
+	int error;
+
+	if (!link->ops || link->end_reported)
+		return;
+	link->end_reported = true;
+	spin_lock_bh(&link->lock);
+	error = link->error;
+	why = link->why;
+	spin_unlock_bh(&link->lock);
+	link->ops->closed(link->owner, error, &why);
+}
+
 /*
  * Nothing is posted once the link is ending, so each queue can be drained. The IDs
  * go last: rdma_cm keeps a departing device until they are destroyed.
@@ -232,8 +248,7 @@ static void link_teardown(struct rr_link *link)
 	cancel_delayed_work(&link->work);
 
 	rr_listener_forget(link);
-	if (link->ops)
-		link->ops->closed(link->owner, link->error, &link->why);
+	report_end(link);
 	rr_link_put(link);
 	if (atomic_dec_and_test(&live_links))
 		wake_up_var(&live_links);
@@ -260,7 +275,7 @@ static void link_work(struct work_struct *work)
 {
 	struct rr_link *link = container_of(to_delayed_work(work), struct rr_link, work);
 	unsigned long delay;
-	bool ending;
+	bool ending, dialling, was_ready;
 
 	if (READ_ONCE(link->main.events) || READ_ONCE(link->lane.events)) {
 		struct mem_cgroup *previous = rr_account_enter(&link->account);
@@ -282,9 +297,13 @@ static void link_work(struct work_struct *work)
 	ending = link->life >= RR_LIFE_ENDING;
 	if (!ending && delay != MAX_JIFFY_OFFSET)
 		queue_delayed_work(rr_workqueue, &link->work, delay);
+	dialling = link->dialling;
+	was_ready = link->stage == RR_STAGE_READY;
 	spin_unlock_bh(&link->lock);
-	if (ending)
+	if (ending && !dialling)
 		link_teardown(link);
+	else if (ending && !was_ready)
+		report_end(link); /* the owner has nothing on the device, and need not wait */
 }
 
 /* The one reference that it returns passes to the worker in rr_link_start(). */
@@ -368,15 +387,25 @@ int __init rr_link_init(void)
 	rr_workqueue = alloc_workqueue("rdmaring", WQ_UNBOUND, 0);
 	if (!rr_workqueue)
 		return -ENOMEM;
+	rr_dial_workqueue = alloc_workqueue("rdmaring-dial", WQ_UNBOUND, 0);
+	if (!rr_dial_workqueue) {
+		error = -ENOMEM;
+		goto destroy_workqueue;
+	}
 	error = rr_client_init();
-	if (error)
-		destroy_workqueue(rr_workqueue);
+	if (!error)
+		return 0;
+
+	destroy_workqueue(rr_dial_workqueue);
+destroy_workqueue:
+	destroy_workqueue(rr_workqueue);
 	return error;
 }
 
 void rr_link_exit(void)
 {
 	wait_var_event(&live_links, !atomic_read(&live_links));
+	destroy_workqueue(rr_dial_workqueue);
 	destroy_workqueue(rr_workqueue);
 	rr_client_exit();
 }

@@ -82,8 +82,8 @@ struct rr_message {
  * @written: optional: the peer's rr_link_write() has placed @length bytes
  * @packet: optional: the oldest buffer from rr_link_post_packets() is filled
  * @fetched: optional: rr_link_fetch() is done
- * @closed: the link has ended with the negative errno @error, and holds nothing of the
- *	device. Called once, last, in process context.
+ * @closed: the link has ended with the negative errno @error, and the device is done
+ *	with the owner's memory. Called once, last, in process context.
  *
  * All but @closed run with bottom halves off and must not sleep.
  */

@@ -8,7 +8,7 @@
 #define POLL_BUDGET 64
 #define POLL_BATCH 8
 /* A real NIC frees send slots only when a later completion is polled. */
-#define SIGNAL_INTERVAL 24
+#define SIGNAL_INTERVAL 40
 #define DRAIN_TIMEOUT (5 * HZ)
 
 /* Whoever finds the queue full can count on a completion. */
@@ -38,8 +38,10 @@ int rr_queue_service_room(struct rr_queue *queue, unsigned int least)
 /* Part of a chain may be in flight, so any failure to post ends the link. */
 static int post_failed(struct rr_link *link, int error)
 {
-	rr_link_fail_locked(link, -ECONNRESET, "the connection to %pISpc takes no more work: %pe",
-			    &link->peer, ERR_PTR(error));
+	/* mlx5 answers -EIO once the device is gone. */
+	rr_link_fail_locked(link, error == -EIO ? -ENODEV : -ECONNRESET,
+			    "the connection to %pISpc takes no more work: %pe", &link->peer,
+			    ERR_PTR(error));
 	return -EPIPE;
 }
 

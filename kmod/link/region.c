@@ -3,6 +3,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "link/internal.h"
 #include "link/transfer.h"
 
@@ -52,7 +53,7 @@ static bool needs_sync(struct ib_device *device, struct sg_table *table)
 	if (ib_uses_virt_dma(device))
 		return false;
 	for_each_sgtable_dma_sg(table, entry, i)
-		if (dma_need_sync(device->dma_device, sg_dma_address(entry)))
+		if (rr_dma_need_sync(device->dma_device, sg_dma_address(entry)))
 			return true;
 	return false;
 }
@@ -66,8 +67,9 @@ static int piece_create(struct ib_pd *pd, struct rr_region *region, unsigned int
 	struct ib_mr *mr;
 	int result;
 
+	/* Whole pages, because an IOMMU may bounce a part of one. */
 	result = sg_alloc_table_from_pages_segment(&piece->table, pages + index * page_count,
-						   page_count, 0, size,
+						   page_count, 0, PAGE_ALIGN(size),
 						   ib_dma_max_seg_size(pd->device),
 						   GFP_KERNEL_ACCOUNT);
 	if (result)
@@ -86,8 +88,9 @@ static int piece_create(struct ib_pd *pd, struct rr_region *region, unsigned int
 		return PTR_ERR(mr);
 	piece->mr = mr;
 	result = ib_map_mr_sg(mr, piece->table.sgl, piece->table.nents, NULL, PAGE_SIZE);
-	if (result != piece->table.nents || mr->length != size)
+	if (result != piece->table.nents || mr->length != PAGE_ALIGN(size))
 		return result < 0 ? result : -EIO;
+	mr->length = size;
 	/* As it stands, this is a kernel or bus address, which the peer must not learn. */
 	mr->iova = (u64)index << region->remote.shift;
 	ib_update_fast_reg_key(mr, get_random_u32());
