@@ -254,6 +254,7 @@ struct rr_channel {
  * @layout_flags: RDMARING_LAYOUT_*
  * @receive_use: who may write the receive ring
  * @unannounced: records arrive, and the peer learns of space, without a word to this module
+ * @has_packets: a packet size and a window apply
  * @plan: optional: completes what a connector asks for, and its link request
  * @grant: optional: fits a request under a listener's ceilings and a most of @window packets
  * @is_valid: optional: checks what was negotiated
@@ -279,6 +280,7 @@ struct rr_protocol {
 	u32 layout_flags;
 	enum rr_region_use receive_use;
 	bool unannounced;
+	bool has_packets;
 	int (*plan)(struct rr_geometry *geometry, const struct rdmaring_setup *setup,
 		    struct rr_link_request *request, struct rr_why *why);
 	void (*grant)(struct rr_geometry *geometry, const struct rr_geometry *ceiling, u32 window);

@@ -59,7 +59,7 @@ static int plan(struct rr_settings *settings, const struct rdmaring_setup *setup
 		return rr_why_set(why, -EINVAL,
 				  "cannot connect to %pISpc; give the listener's address and port",
 				  &settings->address);
-	if (!protocol->grant && (setup->packet_size || setup->window))
+	if (!protocol->has_packets && (setup->packet_size || setup->window))
 		return rr_why_set(why, -EINVAL,
 				  "the %s protocol has no packets; choose the send protocol",
 				  protocol->name);

@@ -60,8 +60,12 @@ static bool state_received(struct rr_channel *channel, const struct rr_wire_stat
 	rr_sender_acknowledge(channel, released);
 	if (state->flags & RR_WIRE_STATE_NEED)
 		receive->peer_need = min(le64_to_cpu(state->need), sent);
-	if (state->flags & RR_WIRE_STATE_WAKE)
+	if (state->flags & RR_WIRE_STATE_WAKE) {
 		send->wake_peer_after = le64_to_cpu(state->wake_after);
+		/* Only the sender can tell that a polling reader has run past the stream. */
+		if (send->wake_peer_after > send->committed)
+			return false;
+	}
 	if (end)
 		rr_channel_peer_ended(channel, end);
 	return true;

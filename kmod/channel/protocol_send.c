@@ -139,6 +139,7 @@ const struct rr_protocol rr_send_protocol = {
 	.name = "send",
 	.header_size = sizeof(struct rdmaring_record),
 	.receive_use = RR_REGION_PACKETS,
+	.has_packets = true,
 	.plan = send_plan,
 	.grant = send_grant,
 	.is_valid = send_is_valid,

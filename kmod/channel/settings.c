@@ -139,7 +139,7 @@ bool rr_geometry_complete(struct rr_geometry *geometry, const struct rr_link *li
 		return false;
 	if (protocol->is_valid && !protocol->is_valid(geometry, link))
 		return false;
-	if (!protocol->grant && geometry->packet_size)
+	if (!protocol->has_packets && geometry->packet_size)
 		return false;
 	geometry->payload_offset = max(protocol->header_size, geometry->alignment);
 	geometry->granule = max(geometry->payload_offset, geometry->packet_size);
