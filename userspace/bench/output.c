@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Results, as a table that grows row by row or as one JSON document. */
-#include <json-c/json.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "bench.h"
+#include "cli/document.h"
 
-/* Raised when a field goes or changes its meaning; new fields may come at any time. */
 #define JSON_VERSION 1
 
 #define MIN_COLUMN_WIDTH 9
@@ -19,22 +17,9 @@ struct line {
 	size_t length;
 };
 
-/* NULL when the output is a table. */
-static struct json_object *document, *results;
-static struct json_object *result;
+static struct json_object *document, *results, *result;
 static struct line heading, row, last_heading;
-
-static struct json_object *checked(struct json_object *object)
-{
-	if (!object)
-		exit(cli_fail("no memory for the results"));
-	return object;
-}
-
-static void add_field(struct json_object *object, const char *name, struct json_object *value)
-{
-	checked(json_object_object_add(object, name, checked(value)) ? NULL : object);
-}
+static bool wants_json;
 
 static void append(struct line *line, int width, const char *text)
 {
@@ -57,13 +42,13 @@ void bench_begin(const char *benchmark)
 {
 	heading.length = 0;
 	row.length = 0;
-	result = checked(json_object_new_object());
+	result = cli_json_object(results, NULL);
 	bench_add_text("benchmark", benchmark);
 }
 
 void bench_add_text(const char *name, const char *value)
 {
-	add_field(result, name, json_object_new_string(value));
+	cli_json_text(result, name, value);
 	add_cell(name, value);
 }
 
@@ -71,7 +56,7 @@ void bench_add_number(const char *name, uint64_t value)
 {
 	char text[24];
 
-	add_field(result, name, json_object_new_int64(value));
+	cli_json_number(result, name, value);
 	snprintf(text, sizeof(text), "%llu", (unsigned long long)value);
 	add_cell(name, text);
 }
@@ -95,8 +80,7 @@ void bench_add_figure(const char *name, double value)
 	/* JSON has no infinity, which a coarse clock could give. */
 	if (!isfinite(value))
 		value = 0;
-	snprintf(text, sizeof(text), "%.10g", value);
-	add_field(result, name, json_object_new_double_s(value, text));
+	cli_json_real(result, name, value);
 
 	for (;; unit++) {
 		stem = strlen(name) - strlen(unit->suffix);
@@ -112,11 +96,8 @@ void bench_add_figure(const char *name, double value)
 
 void bench_end(void)
 {
-	if (results) {
-		checked(json_object_array_add(results, result) ? NULL : results);
+	if (wants_json)
 		return;
-	}
-	json_object_put(result);
 	if (strcmp(heading.text, last_heading.text))
 		printf("%s%s\n", last_heading.length ? "\n" : "", heading.text);
 	last_heading = heading;
@@ -126,20 +107,13 @@ void bench_end(void)
 
 void bench_open_output(bool json)
 {
-	if (!json)
-		return;
-	document = checked(json_object_new_object());
-	results = json_object_new_array();
-	add_field(document, "version", json_object_new_int(JSON_VERSION));
-	add_field(document, "rdmaring", json_object_new_string(RDMARING_VERSION));
-	add_field(document, "results", results);
+	wants_json = json;
+	document = cli_json_begin(JSON_VERSION);
+	results = cli_json_array(document, "results");
 }
 
 void bench_close_output(void)
 {
-	if (!document)
-		return;
-	puts(json_object_to_json_string_ext(document,
-					    JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED));
-	json_object_put(document);
+	if (wants_json)
+		cli_json_end(document, false);
 }

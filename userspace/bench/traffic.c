@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/document.h"
 #include "trial.h"
 
 const char *const bench_mode_names[] = {
@@ -26,11 +27,7 @@ int bench_must(int result)
 
 void *bench_allocate(size_t count, size_t size)
 {
-	void *memory = calloc(count, size);
-
-	if (!memory)
-		exit(cli_fail("out of memory"));
-	return memory;
+	return cli_checked(calloc(count, size));
 }
 
 void end_open(struct end *end, int fd, const struct trial *trial)

@@ -54,6 +54,14 @@ void cli_json_number(struct json_object *parent, const char *name, int64_t value
 	add(parent, name, cli_checked(json_object_new_int64(value)));
 }
 
+void cli_json_real(struct json_object *parent, const char *name, double value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.10g", value);
+	add(parent, name, cli_checked(json_object_new_double_s(value, text)));
+}
+
 void cli_json_flag(struct json_object *parent, const char *name, bool value)
 {
 	add(parent, name, cli_checked(json_object_new_boolean(value)));

@@ -28,6 +28,8 @@ void cli_json_end(struct json_object *document, bool one_line);
 struct json_object *cli_json_object(struct json_object *parent, const char *name);
 struct json_object *cli_json_array(struct json_object *parent, const char *name);
 void cli_json_number(struct json_object *parent, const char *name, int64_t value);
+/* @value must be finite. */
+void cli_json_real(struct json_object *parent, const char *name, double value);
 void cli_json_flag(struct json_object *parent, const char *name, bool value);
 /* NULL and "" give null. */
 void cli_json_text(struct json_object *parent, const char *name, const char *text);
