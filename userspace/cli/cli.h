@@ -101,6 +101,9 @@ int cli_check_program(const char *name);
 int cli_start_program(char **argv, int input, int output, pid_t *pid);
 /* Passes signals on to it meanwhile. Death by a signal gives 128 plus its number. */
 int cli_wait_program(pid_t pid);
+
+/* Passes on a signal that we received with si_code @code, unless the program got it too. */
+void cli_pass_signal(pid_t pid, int number, int code);
 /* Exits if it cannot. */
 void cli_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

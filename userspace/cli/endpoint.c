@@ -9,6 +9,8 @@
 
 #define FIRST_RETRY_MS 20
 #define LONGEST_RETRY_MS 500
+#define SHORTEST_ATTEMPT_MS 5000
+#define LONGEST_ATTEMPT_MS 20000
 
 static int set_up_failed(void)
 {
@@ -42,9 +44,13 @@ int cli_open_connection(const char *address, const struct rdmaring_options *opti
 			int *channel)
 {
 	uint64_t deadline = cli_now_ns() + wait_ms * NS_PER_MS;
+	struct rdmaring_options attempt = *options;
 	unsigned int pause_ms = FIRST_RETRY_MS;
 
-	while ((*channel = rdmaring_connect(address, options)) < 0) {
+	/* One attempt must not overrun a short wait by much. */
+	if (wait_ms && wait_ms < LONGEST_ATTEMPT_MS)
+		attempt.connect_timeout_ms = MAX(wait_ms, SHORTEST_ATTEMPT_MS);
+	while ((*channel = rdmaring_connect(address, &attempt)) < 0) {
 		uint64_t now = cli_now_ns();
 
 		if (!wait_ms || !nobody_listens(errno))

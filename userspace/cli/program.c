@@ -86,6 +86,13 @@ int cli_start_program(char **argv, int input, int output, pid_t *pid)
 	_exit(cannot_run(argv[0], errno));
 }
 
+void cli_pass_signal(pid_t pid, int number, int code)
+{
+	/* A terminal's keys have signalled our whole process group. */
+	if (code != SI_KERNEL || number == SIGHUP || getpgid(pid) != getpgrp())
+		kill(pid, number);
+}
+
 int cli_wait_program(pid_t pid)
 {
 	siginfo_t info;
@@ -95,9 +102,7 @@ int cli_wait_program(pid_t pid)
 	while (!(ended = waitpid(pid, &status, WNOHANG))) {
 		if (sigwaitinfo(&awaited_signals, &info) < 0 || info.si_signo == SIGCHLD)
 			continue;
-		/* A terminal's keys have signalled the program too. */
-		if (info.si_code != SI_KERNEL || info.si_signo == SIGHUP)
-			kill(pid, info.si_signo);
+		cli_pass_signal(pid, info.si_signo, info.si_code);
 	}
 	sigprocmask(SIG_SETMASK, &original_mask, NULL);
 	if (ended < 0)

@@ -47,6 +47,7 @@ struct relay {
 	int outcome_event;
 	size_t chunk;
 	bool reads_input;
+	bool writes_file;
 	bool one_socket; /* standard input and output are the same socket */
 	struct direction sending, receiving;
 };
@@ -108,32 +109,43 @@ static enum outcome send_input(struct relay *relay)
 }
 
 /* Waits for a message, and adds those that are there already. Returns how many, or -1. */
-static int gather(struct relay *relay, struct iovec *messages)
+static int gather(struct relay *relay, struct iovec *messages, bool *more)
 {
 	const void *data;
 	ssize_t length = rdmaring_peek(relay->ring, &data, 0);
 	size_t total = 0;
 	int count = 0;
 
-	while (length > 0) {
+	while (length > 0 && total < relay->chunk && count < MAX_MESSAGES_PER_WRITE) {
 		messages[count++] = (struct iovec){ (void *)data, length };
 		total += length;
-		if (total >= relay->chunk || count == MAX_MESSAGES_PER_WRITE)
-			break;
 		length = rdmaring_peek_next(relay->ring, &data, RDMARING_DONTWAIT | RDMARING_SPIN);
 	}
+	*more = length > 0;
 	return count ?: length;
 }
 
-/* A release tells the peer that the message was taken, so it follows the write. */
-static enum outcome write_and_release(struct relay *relay, struct iovec *messages, int count)
+/* NFS reports a full disk only when a descriptor is closed. */
+static bool output_is_sound(void)
+{
+	int copy = dup(STDOUT_FILENO);
+
+	return copy >= 0 && !close(copy);
+}
+
+/*
+ * A release tells the peer that the message was taken, so it follows the write. Unless there is
+ * @more, it may be the one that makes the peer succeed.
+ */
+static enum outcome write_and_release(struct relay *relay, struct iovec *messages, int count,
+				      bool more)
 {
 	while (count) {
 		ssize_t written = writev(STDOUT_FILENO, messages, count);
 
 		if (written < 0 && may_retry(STDOUT_FILENO, POLLOUT))
 			continue;
-		if (written < 0)
+		if (written < 0 || (!more && relay->writes_file && !output_is_sound()))
 			return file_failed(&relay->receiving, "write to standard output");
 		relay->receiving.bytes += written;
 		for (; count && (size_t)written >= messages->iov_len; messages++, count--) {
@@ -160,16 +172,17 @@ static enum outcome receive_output(struct relay *relay)
 {
 	struct direction *receiving = &relay->receiving;
 	struct iovec messages[MAX_MESSAGES_PER_WRITE];
+	bool more;
 	int count;
 
-	while ((count = gather(relay, messages)) > 0) {
+	while ((count = gather(relay, messages, &more)) > 0) {
 		enum outcome outcome;
 
 		if (relay->job->send_only) {
 			strcpy(receiving->cause, CLI_UNWANTED_DATA);
 			return FAILED_HERE;
 		}
-		outcome = write_and_release(relay, messages, count);
+		outcome = write_and_release(relay, messages, count, more);
 		if (outcome != RUNNING)
 			return outcome;
 	}
@@ -216,7 +229,7 @@ static bool channel_broke(int channel)
 {
 	struct rdmaring_info info = { .size = sizeof(info) };
 
-	return rdmaring_get_info(channel, &info) || (info.error && info.error != EPIPE);
+	return rdmaring_get_info(channel, &info) || info.error;
 }
 
 static const struct direction *await_verdict(struct relay *relay,
@@ -260,6 +273,13 @@ static bool streams_are_one_socket(void)
 	return !fstat(STDIN_FILENO, &input) && !fstat(STDOUT_FILENO, &output) &&
 	       S_ISSOCK(input.st_mode) && input.st_dev == output.st_dev &&
 	       input.st_ino == output.st_ino;
+}
+
+static bool output_is_file(void)
+{
+	struct stat output;
+
+	return !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode);
 }
 
 static bool wants_input(const struct cli_job *job)
@@ -307,6 +327,7 @@ int cli_relay(int channel, const struct cli_job *job, bool *local_failure)
 		.channel = channel,
 		.chunk = MIN(MIN(info.ring_size / CHUNKS_PER_RING, info.max_message), MAX_CHUNK),
 		.reads_input = wants_input(job),
+		.writes_file = output_is_file(),
 		.one_socket = streams_are_one_socket(),
 	};
 	if (!relay.ring)
