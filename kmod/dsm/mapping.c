@@ -44,7 +44,7 @@ static struct folio *find_or_take(struct rr_node *node, unsigned long index, boo
 }
 
 /* Returns 0 if the page has to be waited for. */
-static vm_fault_t map_page(struct vm_area_struct *vma, const struct fault *fault)
+static vm_fault_t map_page(struct vm_area_struct *vma, struct fault *fault)
 {
 	struct rr_node *node = fault->node;
 	pgprot_t protection = vma->vm_page_prot;
@@ -53,6 +53,7 @@ static vm_fault_t map_page(struct vm_area_struct *vma, const struct fault *fault
 
 	down_read(&node->map_lock);
 	rr_node_lock(node);
+	fault->write |= rr_take_wish(node, fault->index);
 	copy = fault->waited ? rr_cache_find(node, fault->index, fault->write) :
 			       find_or_take(node, fault->index, fault->write);
 	if (!IS_ERR_OR_NULL(copy)) {
@@ -114,7 +115,7 @@ static void start_grace(const struct fault *fault)
  * The retried fault would not reach us if another thread mapped the page first, and so
  * could not end the hold. Anything may have happened to the mapping meanwhile.
  */
-static void map_again(struct mm_struct *mm, const struct fault *fault)
+static void map_again(struct mm_struct *mm, struct fault *fault)
 {
 	struct vm_area_struct *vma;
 
@@ -183,10 +184,18 @@ static void unmap_pages(struct rr_node *node, unsigned long index, unsigned long
 				    rr_page_offset(count), true);
 }
 
-/* This may neither wait nor succeed, so it makes the store come back as a plain fault. */
+/*
+ * This may neither wait nor succeed, so it makes the instruction come back as a plain fault.
+ * One that loads before it stores comes back as a load, and would get a read-only entry again.
+ */
 static vm_fault_t region_mkwrite(struct vm_fault *vmf)
 {
-	unmap_pages(vmf->vma->vm_private_data, vmf->pgoff, 1);
+	struct rr_node *node = vmf->vma->vm_private_data;
+
+	unmap_pages(node, vmf->pgoff, 1);
+	rr_node_lock(node);
+	rr_wish_to_write(node, vmf->pgoff);
+	rr_node_unlock(node);
 	return VM_FAULT_NOPAGE;
 }
 

@@ -137,6 +137,12 @@ struct rr_hold {
 	int error;
 };
 
+/* The page on which a thread's store has just found a read-only entry. */
+struct rr_wish {
+	unsigned long index;
+	pid_t thread;
+};
+
 /* A run of read faults on consecutive pages. */
 struct rr_stream {
 	unsigned long next;
@@ -227,6 +233,7 @@ struct rr_node {
 	struct rr_directory directory;
 	struct rr_cache cache;
 	struct rr_hold holds[RR_HOLDS];
+	struct rr_wish wishes[RR_HOLDS];
 	struct rr_stream streams[RR_STREAMS];
 	unsigned int next_stream;
 	struct rr_heap heap;

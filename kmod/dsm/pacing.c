@@ -112,6 +112,21 @@ bool rr_hold_keeps(struct rr_node *node, unsigned long index, bool evicting)
 	return true;
 }
 
+void rr_wish_to_write(struct rr_node *node, unsigned long index)
+{
+	node->wishes[current->pid % RR_HOLDS] = (struct rr_wish){ index, current->pid };
+}
+
+bool rr_take_wish(struct rr_node *node, unsigned long index)
+{
+	struct rr_wish *wish = &node->wishes[current->pid % RR_HOLDS];
+
+	if (wish->thread != current->pid || wish->index != index)
+		return false;
+	wish->thread = 0;
+	return true;
+}
+
 static struct rr_stream *follow_stream(struct rr_node *node, unsigned long index)
 {
 	struct rr_stream *stream;

@@ -170,6 +170,9 @@ void rr_hold_mapped(struct rr_node *node, unsigned long index);
 int rr_hold_take_error(struct rr_node *node, unsigned long index);
 /* If the page must stay for now, arranges a later rr_cache_review(). */
 bool rr_hold_keeps(struct rr_node *node, unsigned long index, bool evicting);
+/* Makes the calling thread's next fault on the page count as a store, and asks for that, once. */
+void rr_wish_to_write(struct rr_node *node, unsigned long index);
+bool rr_take_wish(struct rr_node *node, unsigned long index);
 /* Tells of a read fault. */
 void rr_read_ahead(struct rr_node *node, unsigned long index);
 
