@@ -29,8 +29,7 @@ static void meet(const char *test, unsigned int protocol, const char *step)
 
 	close(CHECK_OK(creat(path, 0644)));
 	path[length - 1] ^= 1;
-	while (access(path, F_OK))
-		usleep(10000);
+	EVENTUALLY(!access(path, F_OK));
 }
 
 /* Each test and protocol has a port, so that a node that is ahead cannot join the wrong one. */
@@ -50,6 +49,7 @@ static void join(struct end *end, const char *test, const struct rdmaring_option
 		listener = CHECK_OK(
 			rdmaring_listen(host_port(ipv6 ? local_host6() : local_host(), port),
 					options));
+		CHECK_OK(rdmaring_set_timeout(listener, 2 * PATIENCE_MS));
 		fd = CHECK_OK(rdmaring_accept(listener, 0));
 		close(listener);
 	} else {
