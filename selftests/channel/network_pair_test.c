@@ -169,17 +169,29 @@ static void set_link(const char *state)
 	      "ip link set $RDMARING_TEST_NETDEV", state);
 }
 
-/* All protocols at once, idle and with a stalled sender, since each wait takes seconds. */
-TEST(silent_machine_is_reported_and_a_stopped_process_is_not)
+/* clang-format off */
+FIXTURE(outage) { };
+/* clang-format on */
+
+FIXTURE_SETUP(outage)
 {
-	const char *test = _metadata->name;
+	if (!in_guest() || !getenv("RDMARING_TEST_PEER"))
+		SKIP(return, "needs two guests");
+}
+
+FIXTURE_TEARDOWN_PARENT(outage)
+{
+	meet(_metadata->name, 0, "reported");
+	set_link("up");
+}
+
+/* All protocols at once, idle and with a stalled sender, since each wait takes seconds. */
+TEST_F_TIMEOUT(outage, silent_machine_is_reported_and_a_stopped_process_is_not, 90)
+{
 	struct end idle[3], stalled[3];
 	const int timeout_ms = 3000;
-	pid_t child, self = getpid();
+	pid_t child, parent = getpid();
 
-	GUEST_ONLY();
-	if (!getenv("RDMARING_TEST_PEER"))
-		SKIP(return, "RDMARING_TEST_PEER is not set");
 	for (int i = 0; i < 3; i++) {
 		struct rdmaring_options options = options_for(i + 1, TEST_RING);
 
@@ -190,9 +202,9 @@ TEST(silent_machine_is_reported_and_a_stopped_process_is_not)
 	}
 	child = spawn();
 	if (!child) {
-		CHECK_OK(kill(self, SIGSTOP));
+		CHECK_OK(kill(parent, SIGSTOP));
 		usleep(timeout_ms * 1100);
-		_exit(kill(self, SIGCONT));
+		_exit(kill(parent, SIGCONT));
 	}
 	reap(child);
 	for (int i = 0; i < 3; i++) {
@@ -200,7 +212,7 @@ TEST(silent_machine_is_reported_and_a_stopped_process_is_not)
 		EVENTUALLY(bytes_readable(stalled[i].fd) == 16 * 1000);
 	}
 
-	meet(test, 0, "alive");
+	meet(_metadata->name, 0, "alive");
 	if (!listens())
 		set_link("down");
 	for (int i = 0; i < 3; i++) {
@@ -210,10 +222,6 @@ TEST(silent_machine_is_reported_and_a_stopped_process_is_not)
 		expect_messages(&stalled[i], 16, 1000);
 		CHECK_FAILS(try_read(&stalled[i], 1), ETIMEDOUT);
 	}
-	meet(test, 0, "reported");
-	if (!listens())
-		set_link("up");
-	meet(test, 0, "restored");
 }
 
 TEST_HARNESS_MAIN
