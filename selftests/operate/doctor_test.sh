@@ -1,0 +1,240 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# "doctor" against each broken set-up, whose printed fix is then run; and "devices".
+
+. "$(dirname "$0")/lib.sh"
+
+VERSION=$(<"$TOP/VERSION")
+
+# examine STATUS [PREFIX...]: runs the doctor, and sets $report
+examine() {
+	local status=0
+
+	report=$("${@:2}" rdmaring doctor) || status=$?
+	[ "$status" = "$1" ] || fail "line ${BASH_LINENO[0]}: status $status, not $1: $report"
+}
+
+# finds RESULT CHECK REGEX: sets $fix to the command that follows that finding
+finds() {
+	local line=$'[^\n]*' end=$'\n'
+
+	[[ $report =~ $1\ +$2\ +$line$3$line($end\ +fix:\ +($line))? ]] ||
+		fail "line ${BASH_LINENO[0]}: no '$*' in: $report"
+	fix=${BASH_REMATCH[-1]}
+}
+
+sudo() {
+	[ "$1" = groupadd ] || "$@"
+}
+
+# Runs the fix. The device then opens, and a limit of 0 spares the transfer.
+mend_node() {
+	eval "$fix"
+	examine 1 prlimit --memlock=0 "${AS_ALICE[@]}"
+	finds ok device-node ''
+}
+
+# cover FOLDER: hides it until the case ends
+cover() {
+	mount -t tmpfs -o mode=755 cover "$1"
+	covered=$1
+	trap 'umount "$covered"' EXIT
+}
+
+port_is_active() {
+	[[ $(rdmaring devices) == *"port 1: active"*"$ADDR"* ]]
+}
+
+module_is_idle() {
+	[ "$(</sys/module/rdmaring/refcnt)" = 0 ]
+}
+
+sound_machine_passes() {
+	report=$(prlimit --memlock=$((8 << 20)) "${AS_ALICE[@]}" rdmaring doctor --json)
+	expect_json '.version == 1, .ok, all(.checks[]; .result == "ok" and .fix == null),
+		[.checks[].check] == ["module", "version", "secure-boot", "device-node",
+			"locked-memory", "rdma-port", "loopback"],
+		(.checks[4].detail | contains("room for 15 "))' "$report"
+	# Both ends of three channels, and six messages each way on each.
+	expect_match 'channels:6 bytes_sent:7[0-9]{5} ' "$(rdmaring stat)"
+}
+
+devices_shows_the_port() {
+	local transport=RoCE mtu=4096
+
+	[ "$RDMARING_TEST_DRIVER" = rxe ] || transport=iWARP
+	ip link add other type dummy
+	ip address add 198.51.100.1/24 dev other
+	expect_match "^$DEVICE port 1: active, $transport in software, MTU $mtu
+  interface +$NETDEV
+  addresses +$ADDR \[$RDMARING_TEST_ADDR6\]" "$("${AS_ALICE[@]}" rdmaring devices)"
+	expect_json '.version == 1, (.ports | length == 1), (.ports[0] |
+		.device == env.RDMARING_TEST_DEVICE, .addresses[0] == env.RDMARING_TEST_ADDR,
+		(.addresses | index("198.51.100.1") == null), .state == "active", .mtu == 4096,
+		.rings, .software, .max_queue_pairs > 0, .max_window >= 64, .region_size >= 4096)' \
+		"$(rdmaring devices --json)"
+	ip link delete other
+}
+
+missing_node() {
+	rm "$NODE"
+	examine 1
+	finds failed device-node 'is missing.*--device'
+	mend_node
+}
+
+stale_node() {
+	rm "$NODE"
+	touch "$NODE"
+	examine 1
+	finds failed device-node "is not the module's"
+	mend_node
+}
+
+node_without_the_udev_rule() {
+	chgrp 0 "$NODE"
+	chmod 600 "$NODE"
+	examine 1 "${AS_ALICE[@]}"
+	finds failed device-node 'group 0 and mode 0600'
+	mend_node
+}
+
+user_outside_the_group() {
+	examine 1 "${AS_OUTSIDER[@]}"
+	finds failed device-node 'not in group rdma'
+	expect_equal 'sudo usermod -aG rdma bob' "$fix"
+	printf 'root:x:0:\nrdma:x:%d:bob\n' "$RDMA" >/etc/group
+	examine 1 "${AS_OUTSIDER[@]}"
+	finds failed device-node 'after this login'
+	expect_equal 'newgrp rdma' "$fix"
+}
+
+low_memory_limit() {
+	examine 1 prlimit --memlock=$((519 << 10)) "${AS_ALICE[@]}"
+	finds failed locked-memory 'is 519 KiB, and a default channel needs 520 KiB'
+	expect_match 'memlock unlimited.*limits\.d' "$fix"
+	ulimit -l 520
+	ulimit -S -l 64
+	examine 1 unshare --user --map-root-user
+	finds failed locked-memory 'is 64 KiB'
+	examine 0
+	finds ok locked-memory 'no limit applies'
+	examine 1 "${AS_ALICE[@]}"
+	finds failed locked-memory 'is 64 KiB'
+	eval "$fix"
+	examine 0 "${AS_ALICE[@]}"
+}
+
+failed_transfer() {
+	mkfifo ready
+	"${AS_ALICE[@]}" rdmaring dsm run --size 1M -- sh -c 'echo; exec sleep 100' >ready &
+	read -r <ready
+	examine 1 prlimit --memlock=$((1 << 20)) "${AS_ALICE[@]}"
+	finds failed loopback 'locked-memory limit is 1024 KiB'
+}
+
+other_module_version() {
+	cover /sys/module/rdmaring
+	echo 0.0.1 >/sys/module/rdmaring/version
+	examine 1 unshare --net
+	finds failed version "0\.0\.1, older than the library, $VERSION"
+	expect_match 'modprobe -r rdmaring' "$fix"
+	echo 100.0.0 >/sys/module/rdmaring/version
+	examine 0
+	finds warning version '100\.0\.0, newer'
+}
+
+container_without_the_interface() {
+	examine 1 unshare --net
+	finds failed rdma-port 'no interface in this network namespace'
+}
+
+port_down() {
+	ip link set "$NETDEV" down
+	examine 1
+	finds failed rdma-port "$DEVICE port 1 is down"
+	eval "$fix"
+	eventually port_is_active
+}
+
+port_without_an_address() {
+	ip address flush dev "$NETDEV" scope global
+	examine 1
+	finds failed rdma-port 'has no IP address'
+	eval "${fix/ADDRESS\/PREFIX/$ADDR/24}"
+	eventually port_is_active
+}
+
+spare_port_is_only_a_warning() {
+	ip link add spare type dummy
+	rdma link add spare0 type rxe netdev spare 2>/dev/null || skip 'this guest has no rxe'
+	examine 0
+	finds warning rdma-port 'spare0 port 1 is down'
+	rdma link delete spare0
+}
+
+no_device() {
+	rdma link delete "$DEVICE"
+	expect_match '^No RDMA devices' "$(rdmaring devices)"
+	examine 1
+	finds failed rdma-port 'no RDMA device'
+	eval "$fix"
+	eventually port_is_active
+	examine 0
+}
+
+module_not_loaded() {
+	local folder
+
+	eventually module_is_idle
+	rmmod rdmaring
+	expect_match 'module is not loaded' "$(rdmaring stat 2>&1 || true)"
+	expect_status 1 rdmaring devices
+	# A root of its own, since the host's /lib/modules is read-only or absent.
+	folder=root/lib/modules/$(uname -r)
+	mkdir -p "$folder"
+	ldd "$stage/rdmaring" | grep -o '/[^ ]*' | xargs cp --parents -t root "$stage/rdmaring"
+	echo 'kernel/other.ko:' >"$folder/modules.dep"
+	examine 1 chroot root
+	finds failed module 'not installed for kernel'
+	expect_match 'dkms autoinstall' "$fix"
+	echo 'updates/dkms/rdmaring.ko.xz: kernel/other.ko' >>"$folder/modules.dep"
+	examine 1 chroot root
+	finds failed module 'installed, but not loaded'
+	expect_equal 'sudo modprobe rdmaring' "$fix"
+}
+
+secure_boot() {
+	local variable=/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
+
+	[ ! -d /sys/module/rdmaring ] || rmmod rdmaring
+	cover /sys/firmware
+	mkdir -p "${variable%/*}"
+	printf '\6\0\0\0\0' >"$variable"
+	examine 1
+	finds ok secure-boot off
+	printf '\6\0\0\0\1' >"$variable"
+	examine 1
+	finds failed secure-boot 'Secure Boot is on'
+	expect_match 'mokutil --import' "$fix"
+	insmod "$RDMARING_TEST_MODULE"
+	examine 1 unshare --net
+	finds ok secure-boot 'was accepted'
+}
+
+# Last, since it cannot be undone.
+enforced_signatures() {
+	local switch=/sys/module/module/parameters/sig_enforce
+
+	[ -e "$switch" ] || skip 'this kernel has no module signatures'
+	rmmod rdmaring
+	echo 1 >"$switch"
+	expect_status 1 insmod "$RDMARING_TEST_MODULE"
+	examine 1
+	finds failed secure-boot 'enforces signatures'
+}
+
+tap_run sound_machine_passes devices_shows_the_port missing_node stale_node \
+	node_without_the_udev_rule user_outside_the_group low_memory_limit failed_transfer \
+	other_module_version container_without_the_interface port_down port_without_an_address \
+	spare_port_is_only_a_warning no_device module_not_loaded secure_boot enforced_signatures
