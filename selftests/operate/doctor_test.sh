@@ -45,18 +45,28 @@ port_is_active() {
 	[[ $(rdmaring devices) == *"port 1: active"*"$ADDR"* ]]
 }
 
+# Sets $channels and $bytes.
+read_totals() {
+	[[ $(rdmaring stat) =~ channels:([0-9]+)\ bytes_sent:([0-9]+) ]]
+	channels=${BASH_REMATCH[1]} bytes=${BASH_REMATCH[2]}
+}
+
 module_is_idle() {
 	[ "$(</sys/module/rdmaring/refcnt)" = 0 ]
 }
 
 sound_machine_passes() {
+	local channels bytes
+
+	read_totals
 	report=$(prlimit --memlock=$((8 << 20)) "${AS_ALICE[@]}" rdmaring doctor --json)
 	expect_json '.version == 1, .ok, all(.checks[]; .result == "ok" and .fix == null),
 		[.checks[].check] == ["module", "version", "secure-boot", "device-node",
 			"locked-memory", "rdma-port", "loopback"],
 		(.checks[4].detail | contains("room for 15 "))' "$report"
 	# Both ends of three channels, and six messages each way on each.
-	expect_match 'channels:6 bytes_sent:7[0-9]{5} ' "$(rdmaring stat)"
+	expect_equal "$((channels + 6))" "$(read_totals && echo "$channels")"
+	expect_equal 1 "$(least=$((bytes + 36 * 20000)) && read_totals && echo $((bytes >= least)))"
 }
 
 devices_shows_the_port() {

@@ -156,25 +156,22 @@ names_stay_text() {
 
 # The text format's grammar; that a family is declared once, before its samples; and its names.
 prometheus_output_is_valid() {
-	local name='[a-z_]+' label='[a-z_]+="([] !#-[^-~]|\\[\\"])*"' line family='' LC_ALL=C
+	local name='[a-z_]+' label='[a-z_]+="([] !#-[^-~]|\\[\\"])*"' line family=none type LC_ALL=C
 	local -A seen
 
 	start_scene "$ODD_NAME"
 	start_region '"} 1'
 	scrape
 	while read -r line; do
-		if [[ $line =~ ^#\ HELP\ ($name)\ [A-Z][\ -~]+$ ]]; then
-			family=${BASH_REMATCH[1]} line=$family
-		elif [[ $line == '# TYPE '* && $family == *_total ]]; then
-			expect_equal "# TYPE $family counter" "$line"
-		elif [[ $line == '# TYPE '* ]]; then
-			expect_equal "# TYPE $family gauge" "$line"
-		else
-			expect_match "^$family(\{$label(,$label)*\})? [0-9]+$" "$line"
-			[ "${seen["# TYPE $family"]-}" ] || fail "no type for $line"
+		expect_match "^# HELP ($name) [A-Z][ -~]+$|^$family(\{$label(,$label)*\})? [0-9]+$" "$line"
+		if [[ $line == '#'* ]]; then
+			family=${BASH_REMATCH[1]} type=gauge
+			[[ $family != *_total ]] || type=counter
+			read -r line
+			expect_equal "# TYPE $family $type" "$line"
 		fi
-		[ -z "${seen[${line% *}.]-}" ] || [[ $line == '#'* ]] || fail "twice: $line"
-		seen[${line% *}.]=1 seen[${line% *}]=1
+		[ -z "${seen[${line% *}]-}" ] || fail "twice: $line"
+		seen[${line% *}]=1
 	done <scraped
 	expect_equal '1 2 2' "${metric[listeners]} ${metric[channels]} ${metric[nodes]}"
 	expect_equal 128 "${metric["channel_receive_fill_bytes{id=\"$first\"}"]}"
@@ -194,7 +191,7 @@ watch_follows_changes() {
 		read -r -u 3 line
 	done
 	exec 3<&-
-	expect_equal 2 "$(rdmaring stat --watch | { grep -c -m 2 '^Totals:' || true; } || true)"
+	expect_equal 2 "$(grep -c -m 2 '^Totals:' < <(rdmaring stat --watch))"
 	expect_status 1 rdmaring stat --watch >/dev/full
 	expect_status 2 rdmaring stat --watch --prometheus
 	expect_status 2 rdmaring stat --interval 0
@@ -214,18 +211,20 @@ queue_pairs_show_in_rdma_resource() {
 }
 
 tracepoints_fire() {
-	local trace
+	local event
 
 	[ -d "$TRACING/events" ] || skip 'no event tracing'
 	echo 1 >"$TRACING/events/rdmaring/enable"
 	start_scene scene
 	start_region traced
 	echo 0 >"$TRACING/events/rdmaring/enable"
-	trace=$(grep -o 'rdmaring_[a-z_]*: .*' "$TRACING/trace" | sort -u)
-	expect_match "rdmaring_link_state: qp=[1-9][0-9]* peer=$ADDR:[0-9]+ state=[a-z]+" "$trace"
-	expect_match 'rdmaring_post: qp=[0-9]+ sequence=[0-9]+ opcode=[01] length=64 ' "$trace"
-	expect_match 'rdmaring_completion: qp=[1-9][0-9]* id=[0-9a-fx]+ status=0 ' "$trace"
-	expect_match 'rdmaring_dsm_fault: node=[0-9]+ page=0 write=1 ' "$trace"
+	cat "$TRACING/trace" >events
+	for event in "link_state: qp=[1-9][0-9]* peer=$ADDR:[0-9]+ state=ready error=0" \
+		'post: qp=[1-9][0-9]* sequence=[0-9]+ opcode=[01] length=64 ' \
+		'completion: qp=[1-9][0-9]* id=[0-9a-fx]+ status=0 ' \
+		'dsm_fault: node=[1-9][0-9]* page=0 write=1 '; do
+		grep -qE "rdmaring_$event" events || fail "no $event"
+	done
 }
 
 tap_run figures_match_known_traffic totals_outlive_a_channel refusals_count_by_cause \
