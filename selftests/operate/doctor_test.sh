@@ -159,6 +159,7 @@ container_without_the_interface() {
 	finds failed rdma-port 'no interface in this network namespace'
 }
 
+# rxe may not loop back after this, until no_device has made it anew.
 port_down() {
 	ip link set "$NETDEV" down
 	examine 1
@@ -173,11 +174,13 @@ port_without_an_address() {
 	finds failed rdma-port 'has no IP address'
 	eval "${fix/ADDRESS\/PREFIX/$ADDR/24}"
 	eventually port_is_active
+	examine 0
 }
 
 spare_port_is_only_a_warning() {
 	ip link add spare type dummy
-	rdma link add spare0 type rxe netdev spare 2>/dev/null || skip 'this guest has no rxe'
+	[ "$RDMARING_TEST_DRIVER" = rxe ] || skip 'this guest has no rxe'
+	rdma link add spare0 type rxe netdev spare
 	examine 0
 	finds warning rdma-port 'spare0 port 1 is down'
 	rdma link delete spare0
@@ -246,5 +249,6 @@ enforced_signatures() {
 
 tap_run sound_machine_passes devices_shows_the_port missing_node stale_node \
 	node_without_the_udev_rule user_outside_the_group low_memory_limit failed_transfer \
-	other_module_version container_without_the_interface port_down port_without_an_address \
-	spare_port_is_only_a_warning no_device module_not_loaded secure_boot enforced_signatures
+	other_module_version container_without_the_interface spare_port_is_only_a_warning \
+	port_without_an_address port_down no_device module_not_loaded secure_boot \
+	enforced_signatures

@@ -77,10 +77,10 @@ each_ioctl_is_described() {
 what_the_pages_name_exists() {
 	local name
 
-	for name in $(cat "$MAN"/* | grep -o 'rdmaring_[a-z0-9_]*\(\\fR\| \)(' | grep -o '^\w*' | sort -u); do
+	grep -hoP 'rdmaring_\w+(?=(\\fR| )\()' "$MAN"/* | sort -u | while read -r name; do
 		[ -e "$MAN/$name.3" ] || echo "no page for $name"
 	done >faults
-	for name in $(grep -hv '^\.TH' "$MAN"/* | grep -o 'RDMARING_\w*' | sort -u); do
+	grep -hv '^\.TH' "$MAN"/* | grep -o 'RDMARING_\w*' | sort -u | while read -r name; do
 		grep -rqw "$name" "$TOP/uapi" "$TOP/userspace" || echo "no $name in the source"
 	done >>faults
 	complain faults
@@ -90,12 +90,12 @@ what_the_pages_name_exists() {
 quoted_messages_exist() {
 	local message
 
-	grep -rh --include='*.c' '"' "$TOP/kmod" "$TOP/userspace" >strings
+	grep -rh --include='*.c' '"' "$TOP/kmod" "$TOP/userspace" >literals
 	# shellcheck disable=SC2016 # the backquotes are Markdown's
 	cut -s -d'|' -f2 "$TOP/Documentation/troubleshooting.md" | grep -o '`[^`]*`' | tr -d '`' >quoted
 	grep -q 'the keys differ' quoted
 	while read -r message; do
-		grep -qe "${message//…/.*%.*}" strings || echo "not in the source: $message"
+		grep -qe "${message//…/.*%.*}" literals || echo "not in the source: $message"
 	done <quoted >faults
 	complain faults
 }

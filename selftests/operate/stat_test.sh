@@ -5,7 +5,8 @@
 . "$(dirname "$0")/lib.sh"
 
 readonly TRACING=/sys/kernel/tracing
-readonly ODD_NAME=$'a"\\\n\e[1m\xff' ODD_TEXT='a"\x5c\x0a\x1b[1m\xff'
+readonly ODD_NAME=$'a"\\\n\e[1m\xff'
+declare -rx ODD_TEXT='a"\x5c\x0a\x1b[1m\xff'
 
 # start_scene NAME [PREFIX...]: sets $pid, $address, $first and $second; see helpers/scene.c
 start_scene() {
@@ -150,7 +151,6 @@ nodes_are_listed() {
 names_stay_text() {
 	start_scene "$ODD_NAME"
 	[[ $(rdmaring stat) == *" ${ODD_TEXT}[$pid]"* ]] || fail "$(rdmaring stat)"
-	export ODD_TEXT
 	expect_json '.listeners[0].command == env.ODD_TEXT' "$(rdmaring stat --json)"
 }
 

@@ -141,19 +141,34 @@ static const char *loop_back(const char *host, unsigned int protocol)
 	return failure;
 }
 
-static void check_loopback(const char *host)
+static void advise_on_loopback(const struct port *port, int error)
+{
+	const char *device = doctor_word(port->device, "DEVICE");
+
+	/* On 6.12, rxe loops nothing back once its interface has been down. */
+	if (error == ETIMEDOUT && port->raw.flags & RDMARING_PORT_SOFTWARE &&
+	    port->raw.transport == RDMARING_TRANSPORT_ROCE)
+		doctor_fix("sudo rdma link delete %s && sudo rdma link add %s type rxe netdev %s",
+			   device, device, doctor_word(port->interface, "INTERFACE"));
+	/* No one command mends the rest; these show where to look. */
+	else if (error == ENOMEM)
+		doctor_fix("rdmaring stat --details");
+	else
+		doctor_fix("rdma statistic show link %s/%u; sudo dmesg | tail", device,
+			   port->raw.port);
+}
+
+static void check_loopback(const struct port *port, const char *host)
 {
 	for (unsigned int protocol = 1; protocol < ARRAY_SIZE(cli_protocol_names); protocol++) {
 		const char *failure = loop_back(host, protocol);
-		bool lacks_memory = errno == ENOMEM;
+		int error = errno;
 
 		if (!failure)
 			continue;
 		doctor_report("loopback", VERDICT_FAILED, "the %s protocol through %s: %s",
 			      cli_protocol_names[protocol], host, failure);
-		/* No one command mends these; each shows where to look. */
-		doctor_fix(lacks_memory ? "rdmaring stat --details" :
-					  "rdma statistic show; sudo dmesg | tail");
+		advise_on_loopback(port, error);
 		return;
 	}
 	doctor_report("loopback", VERDICT_OK, "every protocol carries data through %s", host);
@@ -200,7 +215,7 @@ void doctor_check_network(int fd, bool channel_fits)
 		const char *host = usable_host(&list.ports[i]);
 
 		if (host && list.ports[i].raw.flags & RDMARING_PORT_RINGS) {
-			check_loopback(host);
+			check_loopback(&list.ports[i], host);
 			tried = true;
 		}
 	}
