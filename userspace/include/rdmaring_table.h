@@ -51,7 +51,7 @@ int rdmaring_table_put_many(struct rdmaring_dsm *dsm, struct rdmaring_table *tab
 int rdmaring_table_erase(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *key,
 			 size_t key_length);
 
-/* Copies at most @size bytes of the value, and returns its whole length. */
+/* Copies at most @size bytes to @value, which must not overlap @key. Returns the whole length. */
 ssize_t rdmaring_table_get(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *key,
 			   size_t key_length, void *value, size_t size);
 /* Returns 1 or 0. */

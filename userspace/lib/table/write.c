@@ -117,6 +117,16 @@ static int check_presence(bool present, int flags)
 	return !present && flags & RDMARING_TABLE_IF_PRESENT ? no_such_key() : 0;
 }
 
+/* A call that would change nothing must not take the bucket from its readers. */
+static int check_presence_unlocked(const struct view *view, const struct key *key, int flags)
+{
+	struct cursor cursor;
+
+	if (!flags || !rdmaring__table_find(view, key, &cursor))
+		return 0;
+	return check_presence(cursor.slot_at, flags);
+}
+
 int rdmaring_table_put(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *bytes,
 		       size_t key_length, const void *value, size_t length, int flags)
 {
@@ -129,12 +139,10 @@ int rdmaring_table_put(struct rdmaring_dsm *dsm, struct rdmaring_table *table, c
 	if (flags && flags != RDMARING_TABLE_IF_ABSENT && flags != RDMARING_TABLE_IF_PRESENT)
 		return rdmaring__fail(EINVAL, "%#x is not a flag for a put", flags);
 	if (rdmaring__table_view(&view, dsm, table) ||
-	    rdmaring__table_key(&view, &key, bytes, key_length) || check_length(length))
+	    rdmaring__table_key(&view, &key, bytes, key_length) ||
+	    check_presence_unlocked(&view, &key, flags))
 		return -1;
-	/* A large value is copied before the lock is taken, so first see that it is wanted. */
-	if (flags && length + key_length > MAX_INLINE &&
-	    rdmaring__table_find(&view, &key, &cursor) && check_presence(cursor.slot_at, flags))
-		return -1;
+	/* Before the lock is taken, since a large value takes long to copy. */
 	if (make_record(&view, &key, value, length, &record))
 		return -1;
 	if (rdmaring__shard_lock(&view, key.shard))
@@ -233,10 +241,9 @@ static int apply(const struct view *view, const struct key *key,
 	return 0;
 }
 
-int rdmaring_table_update(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *bytes,
-			  size_t key_length,
-			  int (*change)(const void **value, size_t *length, void *context),
-			  void *context)
+static int update(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *bytes,
+		  size_t key_length, int flags,
+		  int (*change)(const void **value, size_t *length, void *context), void *context)
 {
 	struct view view;
 	struct key key;
@@ -244,11 +251,19 @@ int rdmaring_table_update(struct rdmaring_dsm *dsm, struct rdmaring_table *table
 
 	if (rdmaring__table_view(&view, dsm, table) ||
 	    rdmaring__table_key(&view, &key, bytes, key_length) ||
-	    rdmaring__shard_lock(&view, key.shard))
+	    check_presence_unlocked(&view, &key, flags) || rdmaring__shard_lock(&view, key.shard))
 		return -1;
 	result = apply(&view, &key, change, context);
 	rdmaring__shard_unlock(&view, key.shard);
 	return result;
+}
+
+int rdmaring_table_update(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *key,
+			  size_t key_length,
+			  int (*change)(const void **value, size_t *length, void *context),
+			  void *context)
+{
+	return update(dsm, table, key, key_length, 0, change, context);
 }
 
 static int remove_value(const void **value, size_t *length __attribute__((unused)),
@@ -263,7 +278,7 @@ static int remove_value(const void **value, size_t *length __attribute__((unused
 int rdmaring_table_erase(struct rdmaring_dsm *dsm, struct rdmaring_table *table, const void *key,
 			 size_t key_length)
 {
-	return rdmaring_table_update(dsm, table, key, key_length, remove_value, NULL);
+	return update(dsm, table, key, key_length, RDMARING_TABLE_IF_PRESENT, remove_value, NULL);
 }
 
 static int add_to_value(const void **value, size_t *length, void *context)
