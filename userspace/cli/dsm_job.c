@@ -225,9 +225,7 @@ static void take_signal(struct supervisor *supervisor, const struct signalfd_sig
 	for (int i = 0; i < job->rank_count; i++) {
 		if (!job->ranks[i].pid)
 			continue;
-		/* A terminal's keys have signalled the programs too. */
-		if (info->ssi_code != SI_KERNEL || number == SIGHUP)
-			kill(job->ranks[i].pid, number);
+		cli_pass_signal(job->ranks[i].pid, number, info->ssi_code);
 		if (supervisor->ending)
 			add_pid(&supervisor->asked, job->ranks[i].pid);
 	}

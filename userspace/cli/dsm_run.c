@@ -176,6 +176,8 @@ static int join(void)
 	for (int i = 0; i < job.rank_count; i++) {
 		region.rank = job.ranks[i].rank;
 		job.ranks[i].fd = rdmaring_dsm_open(&region);
+		if (job.ranks[i].fd < 0 && errno == EINVAL)
+			cli_usage_error("%s", rdmaring_last_error());
 		if (job.ranks[i].fd < 0)
 			return cli_fail_library();
 		if (region.rank == 0 && nodes > 1 && find_leader(job.ranks[i].fd))
@@ -225,7 +227,9 @@ int dsm_run(int argc, char **argv)
 
 	status = dsm_supervise(&job);
 	if (holder >= 0) {
-		await(holder, RDMARING_DSM_EVENT_IDLE, status ? job.grace_ms : -1);
+		bool others_run = !status && job.rank_count < region.nodes;
+
+		await(holder, RDMARING_DSM_EVENT_IDLE, others_run ? -1 : job.grace_ms);
 		if (dsm_report(holder) && !status)
 			status = EXIT_FAILURE;
 		close(holder);
