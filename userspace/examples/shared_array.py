@@ -13,6 +13,7 @@ import time
 
 ROOT_SIZE = 65536
 ITEM_SIZE = 8
+PATIENCE_SECONDS = 300
 
 
 def main() -> None:
@@ -33,7 +34,10 @@ def main() -> None:
     done[rank] = 1
 
     if rank == 0:
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not all(done):
+            if time.monotonic() > deadline:
+                sys.exit(f"rank {bytes(done).index(0)} has not finished")
             time.sleep(0.01)  # looking costs no traffic until somebody writes
         print(f"the first {length} squares add up to {sum(array)}")
 

@@ -56,6 +56,16 @@ static void push(struct range range)
 	unlock_and_wake(1);
 }
 
+/* A rank that dies takes its range along, and nobody would wake the others. */
+static void check_ranks(void)
+{
+	struct rdmaring_dsm_info info = { .size = sizeof(info) };
+
+	need(!rdmaring_dsm_get_info(rdmaring_dsm_fd(dsm), &info));
+	if (__builtin_popcountll(info.occupied) < info.nodes)
+		errx(1, "a rank died before the work was done");
+}
+
 /* Returns false when all work is done. */
 static bool pop(struct range *range)
 {
@@ -65,9 +75,11 @@ static bool pop(struct range *range)
 	while (queue->head == queue->tail && queue->unfinished) {
 		uint32_t seen = queue->changes;
 
+		check_ranks();
 		unlock_and_wake(0);
 		/* EAGAIN: it changed after the unlock, so that wake is not lost. */
-		need(!rdmaring_dsm_wait(dsm, &queue->changes, seen, -1) || errno == EAGAIN);
+		need(!rdmaring_dsm_wait(dsm, &queue->changes, seen, 1000) || errno == EAGAIN ||
+		     errno == ETIMEDOUT);
 		lock();
 	}
 	found = queue->head != queue->tail;
