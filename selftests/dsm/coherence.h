@@ -68,6 +68,13 @@ TEST_F_TIMEOUT(ranks, threads_share_one_fetch, 300)
 	run_ranks(&self->options, threads_share_one_fetch);
 }
 
+TEST_F_TIMEOUT(ranks, bursts_beyond_the_credits, 300)
+{
+	self->options = region_options(2);
+	self->options.cache_size = BURST_CACHE;
+	run_ranks(&self->options, bursts_beyond_the_credits);
+}
+
 TEST_F_TIMEOUT(ranks, locked_list, 300)
 {
 	self->options.nodes = 3;

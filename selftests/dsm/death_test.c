@@ -91,6 +91,24 @@ TEST_F(trio, a_dead_holders_locks_pass_on_marked)
 	CHECK_EQ(rdmaring_dsm_lock(node[1], page_at(node[1], 1, 0), 0, -1), 1);
 }
 
+static void lock_up_to_the_limit(void)
+{
+	long held = 0;
+
+	while (!rdmaring_dsm_lock(node[0], name(0, 0), RDMARING_DSM_SHARED, -1))
+		CHECK(++held <= 65536);
+	CHECK_EQ(errno, ENOLCK);
+	CHECK_WHY("65536");
+	CHECK_EQ(held, 65536);
+}
+
+/* Quadratic work here would make the kernel report a stalled CPU. */
+TEST_F_TIMEOUT(trio, a_holder_of_as_many_locks_as_allowed_can_die, 600)
+{
+	kill_and_reap(start_victim(0, lock_up_to_the_limit));
+	take_lock(node[1], name(1, 0), 0);
+}
+
 static void lock_and_fork(void)
 {
 	take_lock(node[1], name(1, 0), 0);
