@@ -68,11 +68,10 @@ TEST_F_TIMEOUT(ranks, threads_share_one_fetch, 300)
 	run_ranks(&self->options, threads_share_one_fetch);
 }
 
-TEST_F_TIMEOUT(ranks, bursts_beyond_the_credits, 300)
+TEST_F_TIMEOUT(ranks, recalls_overtake_grants, 300)
 {
 	self->options = region_options(2);
-	self->options.cache_size = BURST_CACHE;
-	run_ranks(&self->options, bursts_beyond_the_credits);
+	run_ranks(&self->options, recalls_overtake_grants);
 }
 
 TEST_F_TIMEOUT(ranks, locked_list, 300)

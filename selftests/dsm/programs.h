@@ -16,9 +16,7 @@ void first_writes_to_one_page(struct rdmaring_dsm *dsm);
 void atomics_behind_cached_copies(struct rdmaring_dsm *dsm);
 void mixed_atomics(struct rdmaring_dsm *dsm);
 void threads_share_one_fetch(struct rdmaring_dsm *dsm);
-/* For a cache of BURST_CACHE. */
-#define BURST_CACHE (192 * PAGE)
-void bursts_beyond_the_credits(struct rdmaring_dsm *dsm);
+void recalls_overtake_grants(struct rdmaring_dsm *dsm);
 void locked_list(struct rdmaring_dsm *dsm);
 void token_ring(struct rdmaring_dsm *dsm);
 

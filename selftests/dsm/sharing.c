@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ways of sharing that have lost data in other systems, and the calls used together. */
+#include <sched.h>
+
 #include "programs.h"
 
 #define CROWD 8
@@ -109,51 +111,33 @@ void threads_share_one_fetch(struct rdmaring_dsm *dsm)
 	CHECK_EQ(counters_of(dsm).pages_received, CROWDED_PAGES);
 }
 
-#define BURST_PAGES (HOME_PAGES - ROOT_PAGES)
-#define BURST_ROUNDS scaled(3)
+#define BURST 64
 
-/* Runs out of credit for grants and for write-backs, so that other classes overtake them. */
-static void sweep_in_bursts(struct rdmaring_dsm *dsm)
+/*
+ * Rank 1 asks for more pages than their home has credit to send. Once the first have left,
+ * the home takes all of them back, so its recalls overtake the remaining grants.
+ */
+void recalls_overtake_grants(struct rdmaring_dsm *dsm)
 {
-	const long burst = BURST_PAGES / 4;
+	int rank = rdmaring_dsm_rank(dsm);
+	word_t *words = page_at(dsm, 0, 0);
 
-	for (long i = 0; i < BURST_ROUNDS * BURST_PAGES; i++) {
-		word_t *words = page_at(dsm, 0, i % BURST_PAGES);
+	for (long round = 0; round < scaled(10); round++) {
+		uint64_t sent;
 
-		if (i % burst == 0)
-			CHECK_OK(rdmaring_dsm_prefetch(dsm, (void *)words, burst * PAGE,
+		if (!rank)
+			CHECK_OK(rdmaring_dsm_prefetch(dsm, (void *)words, BURST * PAGE,
 						       RDMARING_DSM_WRITE));
-		CHECK_EQ(words[0]++, i / BURST_PAGES);
-	}
-	CHECK_OK(rdmaring_dsm_fetch_add(dsm, rdmaring_dsm_base(dsm), 1, NULL));
-}
-
-/* Takes runs of pages away at once, so that recalls meet those bursts. */
-static void raid(int thread, void *dsm)
-{
-	uint64_t random = test_seed() + thread, counts[BURST_PAGES] = {};
-
-	while (!*(word_t *)rdmaring_dsm_base(dsm)) {
-		long page = random_below(&random, BURST_PAGES - 3);
-
-		CHECK_OK(rdmaring_dsm_prefetch(dsm, page_at(dsm, 0, page), 4 * PAGE,
+		sent = counters_of(dsm).pages_sent;
+		barrier(dsm);
+		while (!rank && counters_of(dsm).pages_sent == sent)
+			sched_yield();
+		CHECK_OK(rdmaring_dsm_prefetch(dsm, (void *)words, BURST * PAGE,
 					       RDMARING_DSM_WRITE));
-		CHECK_EQ((&WORD(dsm, 0, page))[1 + thread]++, counts[page]++);
-		usleep(1000);
+		for (long page = 0; page < BURST; page++)
+			CHECK_EQ(words[page * PAGE / 8 + rank]++, round);
+		barrier(dsm);
 	}
-	for (long page = 0; page < BURST_PAGES; page++)
-		CHECK_EQ((&WORD(dsm, 0, page))[1 + thread], counts[page]);
-}
-
-void bursts_beyond_the_credits(struct rdmaring_dsm *dsm)
-{
-	if (rdmaring_dsm_rank(dsm))
-		sweep_in_bursts(dsm);
-	else
-		run_threads(2, raid, dsm);
-	barrier(dsm);
-	for (long page = 0; !rdmaring_dsm_rank(dsm) && page < BURST_PAGES; page++)
-		CHECK_EQ(WORD(dsm, 0, page), BURST_ROUNDS);
 }
 
 struct item {
