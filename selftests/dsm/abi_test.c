@@ -247,7 +247,7 @@ static void try_extremes(const struct command *command)
 	}
 }
 
-TEST_F_TIMEOUT(trio, extreme_values_end_no_link, 120)
+TEST_F(trio, extreme_values_end_no_link)
 {
 	for_all_commands(try_extremes);
 	pass_barrier(node, 3);

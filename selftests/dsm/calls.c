@@ -125,8 +125,10 @@ static long call_barrier(void *argument)
 /* Requests to one home stay in order, so a round trip about a neighbour comes after them. */
 void flush_lock_requests(struct rdmaring_dsm *dsm, const void *name)
 {
-	take_lock(dsm, name + PAGE - 1, 0);
-	CHECK_OK(rdmaring_dsm_unlock(dsm, name + PAGE - 1));
+	const void *neighbour = name + PAGE - 1 - rdmaring_dsm_rank(dsm);
+
+	take_lock(dsm, neighbour, 0);
+	CHECK_OK(rdmaring_dsm_unlock(dsm, neighbour));
 }
 
 void block_in_lock(struct waiter *waiter, struct rdmaring_dsm *dsm, void *name, int flags)

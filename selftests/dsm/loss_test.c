@@ -243,7 +243,7 @@ static long churn_until_lost(void *dsm)
 	return raised;
 }
 
-TEST_F_TIMEOUT(trio, deleting_the_device_wakes_everyone_and_it_can_return, 120)
+TEST_F(trio, deleting_the_device_wakes_everyone_and_it_can_return)
 {
 	struct rdmaring_dsm_options busy = region_options(3), later = region_options(3);
 	struct rdmaring_dsm_options joining = region_options(2);

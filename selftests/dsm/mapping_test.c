@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A region stays coherent under everything that a process can do to a mapping. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -221,12 +222,12 @@ TEST_F(trio, signals_do_not_break_faults)
 
 TEST_F(trio, calls_that_pin_pages_fail_cleanly)
 {
-	uint64_t value;
-	struct iovec here = { &value, sizeof(value) };
-	struct iovec there = { page_at(node[1], 0, 0), sizeof(value) };
+	struct iovec there = { page_at(node[1], 0, 0), 8 };
+	int ends[2];
 
+	CHECK_OK(pipe(ends));
 	WORD(node[1], 0, 0) = 1;
-	CHECK_FAILS(process_vm_readv(getpid(), &here, 1, &there, 1, 0), EFAULT);
+	CHECK_FAILS(vmsplice(ends[1], &there, 1, 0), EFAULT);
 	CHECK_FAILS(syscall(SYS_futex, there.iov_base, FUTEX_WAKE, 1), EFAULT);
 	WORD(node[2], 0, 0) = 2;
 	CHECK_FAILS(syscall(SYS_futex, there.iov_base, FUTEX_WAIT_PRIVATE, 1, NULL), EAGAIN);

@@ -18,25 +18,31 @@ FIXTURE_SETUP(guests)
 	other = !me;
 }
 
-FIXTURE_TEARDOWN(guests)
+FIXTURE_TEARDOWN_PARENT(guests)
 {
+	shell("tc qdisc del dev $RDMARING_TEST_NETDEV root 2>/dev/null || true");
 }
 
 TEST_F_TIMEOUT(guests, pages_survive_loss_delay_and_reordering, 120)
 {
 	struct rdmaring_dsm_options options = region_options(2);
-	const long size = 24 * PAGE;
+	static char buffer[24 * PAGE];
+	const long size = sizeof(buffer);
 
 	options.cache_size = 16 * PAGE;
 	options.peer_timeout_ms = 5000;
+	/* A packet sent while a queue is added or deleted gets an error, which is fatal on rxe. */
+	shell("tc qdisc add dev $RDMARING_TEST_NETDEV root netem");
 	join_all(&options, node);
-	shell("tc qdisc add dev $RDMARING_TEST_NETDEV root netem delay 2ms loss 2%% reorder 5%%");
-	pattern_fill(page_at(node[me], other, 0), size, me);
+	shell("tc qdisc change dev $RDMARING_TEST_NETDEV root netem delay 2ms loss 2%% reorder 5%%");
+	pattern_fill(buffer, size, me);
+	CHECK_OK(rdmaring_dsm_write(node[me], page_at(node[me], other, 0), buffer, size));
 	barrier(node[me]);
+	CHECK_OK(rdmaring_dsm_prefetch(node[me], page_at(node[me], me, 0), size, 0));
 	pattern_check(page_at(node[me], me, 0), size, other);
 	pattern_check(page_at(node[me], other, 0), size, me);
-	shell("tc qdisc del dev $RDMARING_TEST_NETDEV root");
 	barrier(node[me]);
+	meet_guest("done");
 }
 
 /* Pages of each home, named for the node on the other side. */
@@ -77,8 +83,8 @@ TEST_F_TIMEOUT(guests, a_partition_gives_no_old_data_and_no_second_writer, 120)
 	struct task writer;
 	int watcher;
 
-	/* The first guest notices first, and must allow for the second's longer lease. */
-	options.peer_timeout_ms = SHORT_PEER_TIMEOUT_MS + me * 1000;
+	/* The second guest notices first, and must allow for the first's longer lease. */
+	options.peer_timeout_ms = SHORT_PEER_TIMEOUT_MS + other * 1000;
 	join_all(&options, node);
 	dsm = node[me];
 	WORD(dsm, me, READ_THERE) = WORD(dsm, me, WRITTEN_THERE) = WORD(dsm, me, UNKNOWN_THERE) = 1;
@@ -87,7 +93,7 @@ TEST_F_TIMEOUT(guests, a_partition_gives_no_old_data_and_no_second_writer, 120)
 	WORD(dsm, other, WRITTEN_THERE) = 2;
 	take_lock(dsm, page_at(dsm, other, 0), 0);
 	meet_guest("shared");
-	if (!me)
+	if (me)
 		shell("ip link set $RDMARING_TEST_NETDEV down");
 	meet_guest("cut");
 
@@ -102,7 +108,7 @@ TEST_F_TIMEOUT(guests, a_partition_gives_no_old_data_and_no_second_writer, 120)
 
 	/* What was lost stays lost. */
 	meet_guest("apart");
-	if (!me)
+	if (me)
 		shell("ip link set $RDMARING_TEST_NETDEV up");
 	meet_guest("healed");
 	for (int page = READ_THERE; page <= UNKNOWN_THERE; page += WRITTEN_THERE)

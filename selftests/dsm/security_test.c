@@ -119,6 +119,18 @@ TEST(the_default_cache_fits_the_limit_and_a_chosen_one_must)
 	CHECK_EQ(WORD(map_node(fds[1]), 0, 0), 1);
 }
 
+TEST(the_buffers_of_links_count_against_the_limit)
+{
+	struct rdmaring_dsm_options options = region_options(RDMARING_DSM_MAX_NODES);
+
+	if (geteuid())
+		SKIP(return, "needs root");
+	become_user(8 * MIB);
+	options.region_size = RDMARING_DSM_ROOT_SIZE;
+	CHECK_FAILS(rdmaring_dsm_open(&options), ENOMEM);
+	CHECK_WHY("links");
+}
+
 static long long cgroup_bytes(void)
 {
 	return number_after(read_text(CGROUP "/memory.current"), "");

@@ -145,7 +145,7 @@ static void race_timeouts_with_grants(int thread, void *holders)
 	}
 }
 
-TEST_F_TIMEOUT(trio, a_grant_that_crosses_a_timeout_is_not_lost, 120)
+TEST_F(trio, a_grant_that_crosses_a_timeout_is_not_lost)
 {
 	atomic_int holders = 0;
 
@@ -247,7 +247,7 @@ static void race_timeouts_with_barriers(int rank, void *argument)
 	}
 }
 
-TEST_F_TIMEOUT(trio, all_agree_on_a_barrier_that_crosses_a_timeout, 120)
+TEST_F(trio, all_agree_on_a_barrier_that_crosses_a_timeout)
 {
 	atomic_int reached[3] = {};
 

@@ -6,6 +6,10 @@
 #include "kselftest_harness.h"
 #include "region.h"
 
+/* A round trip takes tens of milliseconds on an emulated debug kernel. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 180
+
 /* Each case runs in a process of its own. */
 static struct rdmaring_dsm *node[3];
 static struct rdmaring_dsm_options trio_options;

@@ -125,6 +125,7 @@ inline request(node, what, how, next)
 inline handle_recall(node)
 {
 	recalls[node] ? flags;
+	assert(len(recalls[node]) == 0 || !RULE(EVERY_RECALL_IS_ANSWERED));
 	if
 	:: state[node] == EXCLUSIVE ->
 		to_home(node, recall_acks[node] ! PAGE_OF(node, node) | flags);
