@@ -127,8 +127,8 @@ static void device_removed(struct rr_link *link, const char *name)
 
 	rr_why_set(&why, -ENODEV, "RDMA device %s was removed", name);
 	spin_lock_bh(&link->lock);
-	/* A device that has failed flushes its queues first, which looks like a disconnect. */
-	if (link->life == RR_LIFE_ENDING && link->error == -ECONNRESET && !link->goodbye_heard) {
+	/* A device that has failed flushes its queues before it is removed. */
+	if (link->cause_is_a_guess) {
 		link->error = -ENODEV;
 		link->why = why;
 	}

@@ -161,6 +161,7 @@ struct rr_link {
 	bool goodbye_due;
 	bool goodbye_heard;
 	bool end_reported;
+	bool cause_is_a_guess;
 	u8 dialling; /* calls of rdma_connect() that teardown has to wait for */
 	struct rr_class classes[RR_WIRE_CLASSES];
 	struct rr_heartbeat heartbeat;

@@ -106,11 +106,27 @@ static void send_completed(struct rr_queue *queue, enum rr_work work, u32 sequen
 		link->ops->writable(link->owner);
 }
 
+/* Only on iWARP does a disconnect stop the queue pair. Elsewhere it has failed by itself. */
+static void flushed(struct rr_link *link)
+{
+	if (!link->has_immediate) {
+		rr_link_lost(link);
+		return;
+	}
+	spin_lock(&link->lock);
+	if (link->life == RR_LIFE_ALIVE)
+		link->cause_is_a_guess = true;
+	rr_link_fail_locked(link, -ETIMEDOUT,
+			    "the connection to %pISpc broke; this machine's network may be down",
+			    &link->peer);
+	spin_unlock(&link->lock);
+}
+
 static void work_failed(struct rr_link *link, enum ib_wc_status status)
 {
 	switch (status) {
 	case IB_WC_WR_FLUSH_ERR:
-		rr_link_lost(link);
+		flushed(link);
 		break;
 	case IB_WC_RETRY_EXC_ERR:
 		rr_link_fail(link, -ETIMEDOUT,
