@@ -32,6 +32,7 @@
 #include "device.h"
 #include "link/transfer.h"
 #include "stat.h"
+#include "timeout.h"
 
 struct rr_channel;
 struct rr_channel_listener;
@@ -114,6 +115,7 @@ struct rr_ring {
  * @error: why nothing more can be committed
  * @end_due: the RR_WIRE_STATE_* end flags that the peer has to learn
  * @end_told: those that it was sent
+ * @batching: the burst has found commits that rang no doorbell
  * @shut_down: by the process, as opposed to the peer
  */
 struct rr_sender {
@@ -138,6 +140,7 @@ struct rr_sender {
 	int error;
 	u8 end_due;
 	u8 end_told;
+	bool batching;
 	bool shut_down;
 };
 
@@ -425,7 +428,6 @@ int rr_record_inspect(const struct rr_channel *channel, u64 position, bool verif
 
 /* wait.c */
 void rr_channel_wake(struct rr_channel *channel, __poll_t events);
-long rr_timeout_jiffies(int timeout_ms);
 int rr_wait_for(wait_queue_head_t *queue, __poll_t events, int (*check)(void *object, u64 value),
 		void *object, u64 value, long *timeout);
 int rr_wait_connected(struct rr_channel *channel, long *timeout);

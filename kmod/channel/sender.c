@@ -44,11 +44,13 @@ static bool more_is_committed(const struct rr_channel *channel)
 static enum hrtimer_restart delay_expired(struct hrtimer *timer)
 {
 	struct rr_channel *channel = container_of(timer, struct rr_channel, send.delay);
+	struct rr_sender *send = &channel->send;
 
 	spin_lock(&channel->lock);
-	if (channel->send.doorbell == RDMARING_DOORBELL_DELAYED) {
+	if (send->doorbell == RDMARING_DOORBELL_DELAYED) {
+		/* One that was batching has likely just lost its CPU, so its next send resumes. */
 		if (!more_is_committed(channel))
-			channel->send.burst = 0;
+			send->burst = send->batching ? BURST_SENDS : 0;
 		set_doorbell(channel, RDMARING_DOORBELL_BUSY);
 		rr_pump(channel);
 	}
@@ -166,8 +168,10 @@ static bool post_committed(struct rr_channel *channel)
 {
 	struct rr_sender *send = &channel->send;
 
-	if (send->posted != send->committed && send->burst <= BURST_SENDS)
-		send->burst++;
+	if (send->posted != send->committed) {
+		send->batching = send->burst > BURST_SENDS;
+		send->burst += !send->batching;
+	}
 	while (send->posted != send->committed) {
 		bool signal = send->burst > BURST_SENDS ||
 			      send->committed - send->posted >= LARGE_TRANSFER;

@@ -90,7 +90,7 @@ ssize_t rr_stream_read(void *object, struct kiocb *iocb, struct iov_iter *to)
 
 	if (!iov_iter_count(to))
 		return 0;
-	result = rr_wait_connected(channel, &timeout);
+	result = rr_channel_is_open(channel) ? 0 : rr_wait_connected(channel, &timeout);
 	while (!result) {
 		result = lock_direction(&channel->receive_mutex, iocb);
 		if (result)
@@ -171,7 +171,8 @@ ssize_t rr_stream_write(void *object, struct kiocb *iocb, struct iov_iter *from)
 	ssize_t result, total = 0;
 	u64 limit = 0;
 
-	result = rr_wait_connected(channel, &timeout) ?: READ_ONCE(channel->send.error);
+	result = rr_channel_is_open(channel) ? READ_ONCE(channel->send.error) :
+					       rr_wait_connected(channel, &timeout);
 	while (result >= 0 && iov_iter_count(from)) {
 		result = lock_direction(&channel->send_mutex, iocb);
 		if (result)

@@ -32,14 +32,6 @@ static int wake_if_interested(wait_queue_entry_t *entry, unsigned int mode, int 
 	return woken_wake_function(entry, mode, sync, key);
 }
 
-long rr_timeout_jiffies(int timeout_ms)
-{
-	if (timeout_ms < 0)
-		return MAX_SCHEDULE_TIMEOUT;
-	/* Part of the current jiffy has gone already. */
-	return timeout_ms ? msecs_to_jiffies(timeout_ms) + 1 : 0;
-}
-
 /* Returns the first result of @check other than -EAGAIN, or -EAGAIN when *@timeout runs out. */
 int rr_wait_for(wait_queue_head_t *queue, __poll_t events, int (*check)(void *object, u64 value),
 		void *object, u64 value, long *timeout)
@@ -95,8 +87,6 @@ static int check_connected(void *object, u64 unused)
 
 int rr_wait_connected(struct rr_channel *channel, long *timeout)
 {
-	if (rr_channel_is_open(channel))
-		return 0;
 	return rr_wait_for(&channel->waiters, 0, check_connected, channel, 0, timeout);
 }
 

@@ -27,13 +27,13 @@ static ssize_t inspect_checked(const struct rdmaring *ring, uint64_t position, u
 	    le32toh(load(&header->record.check, RELAXED)) != rdmaring_header_check(seed, length))
 		return position < arrived ? CORRUPT : 0;
 	if (load(ring->receive_ended, ACQUIRE) == RDMARING_ENDED_EXACTLY &&
-	    position + record_size(ring, length) > load(ring->arrived, RELAXED))
+	    record_end(ring, position, length) > load(ring->arrived, RELAXED))
 		return 0;
 	if (position < held_end(ring))
 		return length;
 	if (le64toh(load(&header->checksum, ACQUIRE)) !=
 	    rdmaring__checksum(record + ring->payload_offset, length, seed))
-		return position + record_size(ring, length) <= arrived ? CORRUPT : 0;
+		return record_end(ring, position, length) <= arrived ? CORRUPT : 0;
 	/* The caller must read no older bytes than were summed. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return length;
@@ -54,7 +54,7 @@ static ssize_t inspect(const struct rdmaring *ring, uint64_t position)
 	length = length_at(ring, position);
 	if (length - 1 >= ring->max_message)
 		return CORRUPT;
-	return position + record_size(ring, length) <= arrived ? length : 0;
+	return record_end(ring, position, length) <= arrived ? length : 0;
 }
 
 static int report_corrupt(const struct rdmaring *ring)
@@ -115,21 +115,25 @@ static __slow_path ssize_t peek_slowly(struct rdmaring *ring, const void **data,
 	if (taken >= (size_t)length)
 		return report_corrupt(ring);
 	ring->oldest = position;
-	ring->oldest_end = position + record_size(ring, length);
+	ring->oldest_end = record_end(ring, position, length);
 	*data = payload_at(ring, position) + taken;
 	return length - taken;
 }
 
 static inline ssize_t peek(struct rdmaring *ring, const void **data, int flags)
 {
-	uint64_t position = load(ring->released, RELAXED);
-	uint64_t arrived = load(ring->arrived, ACQUIRE); /* (B) */
-	/* A header that has not arrived may say anything, but its record cannot end in time. */
-	size_t length = length_at(ring, position);
-	uint64_t end = position + record_size(ring, length);
+	uint64_t position, arrived, end;
+	size_t length;
 
-	if (unlikely(length - 1 >= ring->max_unchecked || end > arrived ||
-		     ((flags & ~RING_FLAGS) | load(ring->taken, RELAXED))))
+	/* Only this direction's user, who is the caller, changes `taken` and `released`. */
+	if (unlikely((flags & ~RING_FLAGS) || *ring->taken))
+		return peek_slowly(ring, data, flags);
+	position = *ring->released;
+	arrived = load(ring->arrived, ACQUIRE); /* (B) */
+	/* A header that has not arrived may say anything, but its record cannot end in time. */
+	length = length_at(ring, position);
+	end = record_end(ring, position, length);
+	if (unlikely(length - 1 >= ring->max_unchecked || end > arrived))
 		return peek_slowly(ring, data, flags);
 	ring->oldest = position;
 	ring->oldest_end = end;
@@ -153,7 +157,7 @@ ssize_t rdmaring_peek_next(struct rdmaring *ring, const void **data, int flags)
 		return rdmaring__bad_flags(flags);
 	length = await_record(ring, position, flags);
 	if (length > 0) {
-		ring->ahead_end = position + record_size(ring, length);
+		ring->ahead_end = record_end(ring, position, length);
 		*data = payload_at(ring, position);
 	}
 	return length;
@@ -182,23 +186,22 @@ static inline int release_up_to(struct rdmaring *ring, uint64_t end)
 	return 0;
 }
 
-static __slow_path int release_unseen(struct rdmaring *ring, uint64_t position)
+static __slow_path int release_unseen(struct rdmaring *ring)
 {
+	uint64_t position = *ring->released;
 	ssize_t length = inspect(ring, position);
 
 	if (length == CORRUPT)
 		return report_corrupt(ring);
 	if (!length)
 		return rdmaring__fail(ENOMSG, "there is no message to release");
-	return release_up_to(ring, position + record_size(ring, length));
+	return release_up_to(ring, record_end(ring, position, length));
 }
 
 int rdmaring_release(struct rdmaring *ring)
 {
-	uint64_t position = load(ring->released, RELAXED);
-
-	if (unlikely(position != ring->oldest))
-		return release_unseen(ring, position);
+	if (unlikely(*ring->released != ring->oldest))
+		return release_unseen(ring);
 	return release_up_to(ring, ring->oldest_end);
 }
 

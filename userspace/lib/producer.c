@@ -21,7 +21,7 @@ static int ask_for_space(struct rdmaring *ring, uint64_t wanted, uint64_t limit)
 
 static int make_room(struct rdmaring *ring, size_t length, int flags)
 {
-	uint64_t wanted = load(ring->committed, RELAXED) + record_size(ring, length);
+	uint64_t wanted = record_end(ring, load(ring->committed, RELAXED), length);
 	struct spin spin = {};
 	uint64_t limit;
 
@@ -55,7 +55,7 @@ static int make_room(struct rdmaring *ring, size_t length, int flags)
 static inline bool fits(const struct rdmaring *ring, uint64_t position, size_t length, int flags)
 {
 	return length - 1 < ring->max_message && !(flags & ~RING_FLAGS) &&
-	       position + record_size(ring, length) <= load(ring->limit, ACQUIRE); /* (C) */
+	       record_end(ring, position, length) <= load(ring->limit, ACQUIRE); /* (C) */
 }
 
 static inline void *take_room(struct rdmaring *ring, uint64_t position, size_t length)
@@ -85,8 +85,7 @@ static inline int publish(struct rdmaring *ring, size_t length, int flags)
 {
 	uint32_t doorbell;
 
-	store(ring->committed, ring->reserved_at + record_size(ring, length),
-	      SEQ_CST); /* (A), (D) */
+	store(ring->committed, record_end(ring, ring->reserved_at, length), SEQ_CST); /* (A), (D) */
 	doorbell = load(ring->doorbell, SEQ_CST);
 	if (likely(doorbell < RDMARING_DOORBELL_IDLE) ||
 	    (doorbell == RDMARING_DOORBELL_IDLE && (flags & RDMARING_MORE)))

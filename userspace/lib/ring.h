@@ -49,7 +49,7 @@ struct rdmaring {
 	const char *receive_payloads;
 
 	uint64_t offset_mask;
-	uint64_t size_padding; /* added to a length, and then masked, for its record's size */
+	uint64_t size_padding; /* for record_end() */
 	uint64_t size_mask;
 	size_t payload_offset;
 	size_t max_message;
@@ -69,13 +69,13 @@ struct rdmaring {
 
 	/* The consumer's. */
 	uint64_t oldest __own_line; /* the record that was last seen as the oldest */
-	uint64_t oldest_end;
 	uint64_t ahead_end; /* after the newest record that look-ahead has given out */
+	uint64_t oldest_end; /* not next to its twin, which gcc would pair at a loss */
 };
 
-static inline uint64_t record_size(const struct rdmaring *ring, size_t length)
+static inline uint64_t record_end(const struct rdmaring *ring, uint64_t position, size_t length)
 {
-	return (length + ring->size_padding) & ring->size_mask;
+	return (position + length + ring->size_padding) & ring->size_mask;
 }
 
 static inline char *record_at(const struct rdmaring *ring, enum ring_area area, uint64_t position)
