@@ -16,6 +16,7 @@ make deb                 Debian packages, in build/
 make demo                two guests move files and share memory
 make test [T=] [K=]      the tests, in guests; T picks a folder or program, K a kernel
 make test-debug [T=]     the same on a kernel with KASAN and lockdep, on rxe and siw
+make soak [MINUTES=30]   mixed load with random kills, on that kernel
 make test-install        installs, uses and removes rdmaring in a clean guest
 make bench [B=] [K=]     rdmaring beside its peers; B picks parts (selftests/bench/run --help)
 make abi-baseline        records the ABI that the tests then hold the headers and library to
@@ -98,6 +99,11 @@ test:
 test-debug:
 	@selftests/vm/suite -k debug -k siw $(T)
 
+MINUTES ?= 30
+soak:
+	@selftests/vm/run -k $(or $(K),debug) -m 4G -t $$(($(MINUTES) * 60 + 900)) -- \
+		env RDMARING_SOAK_SECONDS=$$(($(MINUTES) * 60)) selftests/soak/mixed_test.sh
+
 test-install: deb
 	@selftests/vm/setup root
 	@selftests/vm/run -t 5400 -m 4G --no-module --no-tests -- \
@@ -120,4 +126,4 @@ clean:
 
 .PHONY: all help module-tree kernel-headers kbuild module userspace install-userspace \
 	install-udev install-dkms-source install uninstall deb demo test test-debug test-install \
-	bench abi-baseline format lint clean
+	soak bench abi-baseline format lint clean
