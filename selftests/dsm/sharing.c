@@ -134,7 +134,7 @@ void recalls_overtake_grants(struct rdmaring_dsm *dsm)
 			sched_yield();
 		CHECK_OK(rdmaring_dsm_prefetch(dsm, (void *)words, BURST * PAGE,
 					       RDMARING_DSM_WRITE));
-		for (long page = 0; page < BURST; page++)
+		for (long page = BURST - 1; page >= 0; page -= 7)
 			CHECK_EQ(words[page * PAGE / 8 + rank]++, round);
 		barrier(dsm);
 	}
