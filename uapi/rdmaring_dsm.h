@@ -77,8 +77,8 @@ struct rdmaring_node_setup {
  * @rank: of the node, or -1 for any
  * @reserved: zero
  *
- * Both need a file without a role, and see only nodes of the caller's user and network
- * namespace. RDMARING_IOC_DSM_ATTACH makes the file a member of the one node that matches.
+ * Both need a file without a role, and see only nodes of the caller's effective user and
+ * network namespace. RDMARING_IOC_DSM_ATTACH makes the file a member of the one node that matches.
  * RDMARING_IOC_DSM_STOP ends all that match, and returns how many.
  */
 struct rdmaring_node_name {
@@ -241,7 +241,7 @@ struct rdmaring_node_access {
  * @why: receives the cause of a failure
  * @offset: of the word, a multiple of its size
  * @operand: to add or store
- * @expected: for RDMARING_NODE_ATOMIC_SWAP
+ * @expected: for RDMARING_NODE_ATOMIC_SWAP, else zero
  * @previous: out: what the word held
  */
 struct rdmaring_node_atomic {
@@ -267,6 +267,8 @@ struct rdmaring_node_atomic {
  * @alignment: alloc: a power of two, or 0 for 16 (8 for a @length up to 8)
  * @rank: alloc: the home, or -1 for this node and then any. find: out, who allocated it
  * @neighbours: find: out, other live allocations in that page
+ *
+ * A field that is not an input of the call must be zero.
  */
 struct rdmaring_node_allocation {
 	__u32 size;

@@ -102,6 +102,11 @@ int rr_access_copy(struct rr_node *node, u64 offset, void *bytes, size_t length,
 	return copy_step(node, &walk, offset, bytes, length);
 }
 
+int rr_refuse_unused(struct rr_why *why)
+{
+	return rr_why_set(why, -EINVAL, "a field that this call does not use is not zero");
+}
+
 int rr_check_range(const struct rr_node *node, u64 offset, u64 length, unsigned int alignment,
 		   struct rr_why *why)
 {
@@ -172,7 +177,7 @@ long rr_ioctl_prefetch(struct rr_node *node, struct rr_call *call)
 	const struct rdmaring_node_access *access = call->argument;
 
 	if (access->buffer)
-		return rr_why_set(&call->why, -EINVAL, "a prefetch takes no buffer");
+		return rr_refuse_unused(&call->why);
 	return rr_check_range(node, access->offset, access->length, 1, &call->why) ?:
 		       walk_range(node, call, NULL);
 }
@@ -209,6 +214,9 @@ long rr_ioctl_atomic(struct rr_node *node, struct rr_call *call)
 	struct folio *copy;
 	int error;
 
+	if ((atomic->expected && !(letter.flags & RR_FLAG_SWAP)) ||
+	    (!wide && upper_32_bits(atomic->expected | atomic->operand)))
+		return rr_refuse_unused(&call->why);
 	error = rr_check_range(node, atomic->offset, wide ? 8 : 4, wide ? 8 : 4, &call->why);
 	if (error)
 		return error;

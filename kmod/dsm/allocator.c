@@ -236,6 +236,8 @@ long rr_ioctl_alloc(struct rr_node *node, struct rr_call *call)
 	struct order order;
 	s64 offset;
 
+	if (request->offset || request->neighbours)
+		return rr_refuse_unused(why);
 	if (!request->length)
 		return rr_why_set(why, -EINVAL, "cannot allocate 0 bytes");
 	if (request->alignment & (request->alignment - 1))
@@ -271,6 +273,8 @@ static int ask_keeper(struct rr_node *node, struct rr_call *call, struct rr_lett
 	bool ours;
 	int error;
 
+	if (request->length || request->alignment || request->rank || request->neighbours)
+		return rr_refuse_unused(&call->why);
 	error = rr_check_range(node, request->offset, 1, 1, &call->why);
 	if (error)
 		return error;

@@ -133,7 +133,7 @@ static void finish_eviction(struct rr_node *node, struct folio *copy)
 
 static bool is_short(const struct rr_cache *cache)
 {
-	return cache->capacity - cache->used + cache->victims < cache->wanted;
+	return cache->capacity + cache->victims < cache->used + cache->wanted;
 }
 
 static void evict(struct rr_node *node)
@@ -142,7 +142,7 @@ static void evict(struct rr_node *node)
 	struct folio *copy, *next;
 
 	list_for_each_entry_safe(copy, next, &cache->lru, lru) {
-		if (!is_short(cache) || node->starved)
+		if (!is_short(cache))
 			break;
 		if (state_of(copy) >= ONE_WAITER || find_miss(node, copy->index) ||
 		    rr_hold_keeps(node, copy->index, true))
@@ -168,6 +168,20 @@ static bool make_room(struct rr_node *node)
 	cache->wanted = clamp(cache->capacity / 16, 1UL, MAX_EVICTION_BATCH);
 	evict(node);
 	return cache->used < cache->capacity;
+}
+
+bool rr_cache_shrink(struct rr_node *node)
+{
+	struct rr_cache *cache = &node->cache;
+	unsigned long size = min(cache->used, cache->capacity);
+
+	if (size <= RDMARING_NODE_MIN_CACHE_PAGES)
+		return false;
+	WRITE_ONCE(cache->capacity,
+		   max_t(unsigned long, size * 3 / 4, RDMARING_NODE_MIN_CACHE_PAGES));
+	cache->wanted = 1;
+	evict(node);
+	return true;
 }
 
 struct folio *rr_cache_find(struct rr_node *node, unsigned long index, bool write)

@@ -352,6 +352,20 @@ void rr_directory_cancel(struct rr_node *node, const struct rr_letter *cancel)
 	}
 }
 
+bool rr_directory_find_lost(struct rr_node *node, unsigned long *index, unsigned long last)
+{
+	struct rr_entry *entry;
+
+	if (!node->lost)
+		return false;
+	xa_for_each_range(&node->directory.entries.array, *index, entry, *index, last) {
+		apply_losses(node, entry);
+		if (entry->state == LOST)
+			return true;
+	}
+	return false;
+}
+
 size_t rr_directory_bytes(const struct rr_node *node)
 {
 	/* The slab allocator keeps a cgroup pointer beside each entry. */

@@ -216,7 +216,7 @@ static long ioctl_query(struct rr_call *call)
 	query->id = node->object.id;
 	query->region_size = rr_region_size(node);
 	query->home_size = rr_page_offset(node->home_pages);
-	query->cache_size = rr_page_offset(node->cache.capacity);
+	query->cache_size = rr_page_offset(READ_ONCE(node->cache.capacity));
 	query->page_size = PAGE_SIZE;
 	query->rank = node->rank;
 	query->nodes = node->nodes;
@@ -272,8 +272,7 @@ static int check_sync(struct rr_call *call, unsigned int used)
 
 	if ((sync->offset && !(used & OFFSET)) || (sync->value && !(used & VALUE)) ||
 	    (sync->timeout_ms && !(used & TIMEOUT)))
-		return rr_why_set(&call->why, -EINVAL,
-				  "a field that this call ignores is not zero");
+		return rr_refuse_unused(&call->why);
 	if (sync->timeout_ms < -1)
 		return rr_why_set(&call->why, -EINVAL, "a timeout is -1 or more, not %d",
 				  sync->timeout_ms);

@@ -63,8 +63,19 @@ void rr_futex_cancel(struct rr_node *node, const struct rr_letter *cancel)
 
 void rr_futex_review(struct rr_node *node)
 {
-	for (unsigned int i = 0; i < ARRAY_SIZE(node->sleepers); i++)
-		rr_letters_drop(&node->sleepers[i], node->lost);
+	struct rr_letter *letter, *next;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(node->sleepers); i++) {
+		list_for_each_entry_safe(letter, next, &node->sleepers[i], node) {
+			unsigned long index = letter->offset >> PAGE_SHIFT;
+
+			if (rr_is_lost(node, letter->peer) ||
+			    rr_directory_find_lost(node, &index, index)) {
+				list_del(&letter->node);
+				rr_letter_answer(node, letter, RR_STATUS_LOST);
+			}
+		}
+	}
 }
 
 void rr_futex_init(struct rr_node *node)

@@ -37,22 +37,38 @@ static bool find_extent(struct rr_node *node, u64 offset, struct extent *extent)
 	return extent->first <= index;
 }
 
+/* Finds a free run, as a bit number. Lost pages that it meets are never handed out again. */
+static bool find_run(struct rr_node *node, u64 pages, u64 alignment, unsigned long *at)
+{
+	unsigned long start = rr_home_start(node, node->rank), size = rr_own_pages(node), lost;
+	struct rr_heap *heap = &node->heap;
+
+	/* The bitmap functions take a length as an int. */
+	if (pages > min_t(unsigned long, size, INT_MAX) || alignment > node->pages)
+		return false;
+	heap->first_free = find_next_zero_bit(heap->used, size, heap->first_free);
+	for (*at = heap->first_free;; *at = lost - start) {
+		*at = bitmap_find_next_zero_area_off(heap->used, size, *at, pages, alignment - 1,
+						     start);
+		if (*at >= size || pages > size - *at)
+			return false;
+		lost = start + *at;
+		if (!rr_directory_find_lost(node, &lost, lost + pages - 1))
+			return true;
+		__set_bit(lost - start, heap->used);
+	}
+}
+
 int rr_handle_alloc(struct rr_node *node, struct rr_letter *letter)
 {
-	unsigned long start = rr_home_start(node, node->rank), size = rr_own_pages(node);
+	unsigned long start = rr_home_start(node, node->rank), at, value;
 	u64 pages = letter->value, alignment = letter->operand;
 	bool slab = letter->flags & RR_FLAG_SLAB;
 	struct rr_heap *heap = &node->heap;
-	unsigned long at = size, value;
 
 	if (!pages || !alignment || alignment & (alignment - 1) || (slab && pages > 1))
 		return -EPROTO;
-	heap->first_free = find_next_zero_bit(heap->used, size, heap->first_free);
-	/* The bitmap functions take a length as an int. */
-	if (pages <= min_t(unsigned long, size, INT_MAX) && alignment <= node->pages)
-		at = bitmap_find_next_zero_area_off(heap->used, size, heap->first_free, pages,
-						    alignment - 1, start);
-	if (at >= size || pages > size - at) {
+	if (!find_run(node, pages, alignment, &at)) {
 		rr_letter_answer(node, letter, RR_STATUS_FULL);
 		return 0;
 	}

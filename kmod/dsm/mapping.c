@@ -43,6 +43,11 @@ static struct folio *find_or_take(struct rr_node *node, unsigned long index, boo
 	return rr_cache_find(node, index, write);
 }
 
+static int leave_entry(pte_t *entry, unsigned long address, void *data)
+{
+	return 0;
+}
+
 /* Returns 0 if the page has to be waited for. */
 static vm_fault_t map_page(struct vm_area_struct *vma, struct fault *fault)
 {
@@ -50,6 +55,10 @@ static vm_fault_t map_page(struct vm_area_struct *vma, struct fault *fault)
 	pgprot_t protection = vma->vm_page_prot;
 	struct folio *copy;
 	vm_fault_t result;
+
+	/* Allocating page tables can take any time, and the end of a lease waits for map_lock. */
+	if (apply_to_page_range(vma->vm_mm, fault->address, PAGE_SIZE, leave_entry, NULL))
+		return VM_FAULT_OOM;
 
 	down_read(&node->map_lock);
 	rr_node_lock(node);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory and containers for code that runs under a node's lock, in any task. */
 
+#include <linux/delay.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 
@@ -8,6 +9,8 @@
 
 /* More than any one step needs. */
 #define RECLAIM_PAGES 16
+/* For the worker to unmap the victims. If it is late, the cache shrinks more than it must. */
+#define EVICTION_MS 20
 
 void *rr_node_zalloc(struct rr_node *node, size_t size)
 {
@@ -51,20 +54,36 @@ int rr_node_store(struct rr_node *node, struct xarray *array, unsigned long inde
 }
 
 /* Taking pages and giving them back leaves room both in the cgroup and in the zone. */
-int rr_node_reclaim(struct rr_node *node)
+static bool take_and_return(struct rr_node *node, gfp_t gfp)
 {
 	struct folio *pages[RECLAIM_PAGES];
 	unsigned int taken;
 
 	for (taken = 0; taken < RECLAIM_PAGES; taken++) {
-		pages[taken] = alloc_page_as(node, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		pages[taken] = alloc_page_as(node, GFP_KERNEL_ACCOUNT | __GFP_NOWARN | gfp);
 		if (!pages[taken])
 			break;
 	}
 	for (unsigned int i = 0; i < taken; i++)
 		folio_put(pages[i]);
 	cond_resched();
-	return taken == RECLAIM_PAGES ? 0 : -ENOMEM;
+	return taken == RECLAIM_PAGES;
+}
+
+/* The kernel cannot reclaim our cache, so that gives way before anything is killed. */
+int rr_node_reclaim(struct rr_node *node)
+{
+	while (!take_and_return(node, __GFP_RETRY_MAYFAIL)) {
+		bool shrunk;
+
+		rr_node_lock(node);
+		shrunk = rr_cache_shrink(node);
+		rr_node_unlock(node);
+		if (!shrunk)
+			return take_and_return(node, 0) ? 0 : -ENOMEM;
+		msleep(EVICTION_MS);
+	}
+	return 0;
 }
 
 static bool has_leaf(struct rr_index *index, unsigned long page)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a node: its creation, its worker, the loss of peers, and its end. */
 
+#include <linux/cred.h>
 #include <linux/nsproxy.h>
 #include <linux/random.h>
 #include <linux/sched.h>
@@ -380,6 +381,7 @@ static void init_node(struct rr_node *node, const struct rdmaring_node_setup *se
 		node->incarnation = get_random_u64() | 1;
 		node->base = setup->base;
 	}
+	node->owner = current_euid();
 	rr_account_init(&node->account);
 	node->config = (struct rr_link_config){
 		.service = &rr_dsm_service,

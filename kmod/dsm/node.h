@@ -178,6 +178,7 @@ struct rr_node {
 	unsigned int nodes;
 	char name[RDMARING_NODE_NAME_SIZE];
 	struct rdmaring_address leader;
+	kuid_t owner; /* the effective user that made it */
 	struct rr_account account;
 	struct rr_link_config config;
 	struct inode *inode; /* gives the region an address_space of its own */

@@ -129,6 +129,8 @@ void rr_directory_destroy(struct rr_node *node);
 void rr_directory_review(struct rr_node *node);
 /* Withdraws a WAIT that has not been served yet. */
 void rr_directory_cancel(struct rr_node *node, const struct rr_letter *cancel);
+/* Moves *@index on to the first lost page up to @last, if there is one. */
+bool rr_directory_find_lost(struct rr_node *node, unsigned long *index, unsigned long last);
 size_t rr_directory_bytes(const struct rr_node *node);
 /* Writes four words for each hot page, and returns how many words. */
 unsigned int rr_directory_hot_pages(const struct rr_node *node, __le64 *words);
@@ -154,6 +156,8 @@ bool rr_cache_map(struct folio *copy);
 /* A copy from the to_unmap list is now in no page table. */
 void rr_cache_unmapped(struct rr_node *node, struct folio *copy);
 void rr_cache_review(struct rr_node *node);
+/* Makes the cache smaller for good, and starts to evict. Returns false at its minimum. */
+bool rr_cache_shrink(struct rr_node *node);
 /* Fails the misses, and drops the recalls, of lost homes. */
 void rr_cache_fail(struct rr_node *node);
 /* Drops one unmapped copy from lost @home. Returns false if there was none. */
@@ -193,7 +197,8 @@ struct folio *rr_access_obtain(struct rr_node *node, unsigned long index, bool w
 int rr_access_copy(struct rr_node *node, u64 offset, void *bytes, size_t length, bool write);
 /* Carries out an ATOMIC letter on @page, and returns the word's old value. */
 u64 rr_atomic_apply(struct folio *page, const struct rr_letter *letter);
-/* Needs no lock. */
+/* These two need no lock. */
+int rr_refuse_unused(struct rr_why *why);
 int rr_check_range(const struct rr_node *node, u64 offset, u64 length, unsigned int alignment,
 		   struct rr_why *why);
 long rr_ioctl_copy(struct rr_node *node, struct rr_call *call);
@@ -225,7 +230,7 @@ void rr_futex_init(struct rr_node *node);
 /* Serves a WAIT, given the current page, or NULL for an untouched one. */
 void rr_futex_compare(struct rr_node *node, struct rr_letter *letter, struct folio *page);
 void rr_futex_cancel(struct rr_node *node, const struct rr_letter *cancel);
-/* Forgets the waiters of lost ranks. */
+/* Forgets the waiters of lost ranks, and fails those on lost pages. */
 void rr_futex_review(struct rr_node *node);
 long rr_ioctl_wait(struct rr_node *node, struct rr_call *call);
 long rr_ioctl_wake(struct rr_node *node, struct rr_call *call);

@@ -40,6 +40,8 @@ static void hand_back(struct rr_node *node, struct rr_letter *answer)
 		rr_letter_send(node, answer, RR_LETTER_UNLOCK);
 	} else if (granted && (asked == RR_LETTER_ALLOC ||
 			       (asked == RR_LETTER_FREE_OBJECT && answer->flags & RR_FLAG_SLAB))) {
+		/* No question has this tag, so a peer cannot make the home seem to answer one. */
+		answer->tag = 0;
 		answer->peer = rr_home_at(node, answer->offset);
 		rr_letter_send(node, answer, RR_LETTER_FREE);
 	} else {

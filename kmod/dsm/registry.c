@@ -31,7 +31,7 @@ static bool matches(const struct rr_node *node, const struct rdmaring_node_name 
 {
 	if (!name)
 		return true;
-	return node->account.user == current_user() &&
+	return uid_eq(node->owner, current_euid()) &&
 	       node->config.net == current->nsproxy->net_ns &&
 	       !memcmp(node->name, name->name, sizeof(node->name)) &&
 	       (name->rank == -1 || name->rank == node->rank);

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Instructions that need more than one fault, and nodes that are short of memory, still finish. */
+#include <string.h>
+
+#include "trio.h"
+
+#define FAULTS "/sys/kernel/debug"
+
+/* Each loads before it stores, in one instruction where the machine has one. */
+static void increment(word_t *word)
+{
+#ifdef __x86_64__
+	asm volatile("addq $1, %0" : "+m"(*word));
+#else
+	++*word;
+#endif
+}
+
+static void move_word(word_t *to, word_t *from)
+{
+#ifdef __x86_64__
+	asm volatile("movsq" : "+D"(to), "+S"(from) : : "memory");
+#else
+	*to = *from;
+#endif
+}
+
+TEST_F(trio, an_instruction_can_load_and_store_in_one_page)
+{
+	for (int turn = 0; turn < 6; turn++) {
+		word_t *words = page_at(node[turn % 3], 0, 0);
+
+		increment(&words[0]);
+		CHECK_EQ(WORD(node[(turn + 1) % 3], 0, 0), turn + 1);
+		move_word(&words[1], &words[0]);
+		CHECK_EQ((&WORD(node[(turn + 2) % 3], 0, 0))[1], turn + 1);
+	}
+}
+
+#define ROUNDS 40
+
+static atomic_int finished;
+
+/* Each rank goes on until all are done, so that none ever has the pages to itself. */
+static void move_between_pages(int rank, void *argument)
+{
+	word_t *from = &WORD(node[rank], rank % 2, 0) + rank;
+	word_t *to = &WORD(node[rank], !(rank % 2), 0) + rank;
+	uint64_t faults = 0;
+
+	(void)argument;
+	for (uint64_t value = 1; finished < 3; value++) {
+		struct rdmaring_dsm_counters now = counters_of(node[rank]);
+
+		*from = value;
+		move_word(to, from);
+		CHECK_EQ(*to, value);
+		if (faults < ROUNDS) {
+			faults = now.write_faults + now.upgrade_faults;
+			finished += faults >= ROUNDS;
+		}
+		/* A rank that is done must not let the last one run without faults. */
+		sched_yield();
+	}
+}
+
+TEST_F(trio, instructions_that_need_two_contended_pages_finish)
+{
+	run_threads(3, move_between_pages, NULL);
+}
+
+/* Only in the caches that nodes use: rxe fails a connection when it finds no memory. */
+static void fail_allocations(int percent)
+{
+	shell("cd /sys/kernel/slab; for cache in kmalloc-cg-* rdmaring_directory radix_tree_node;"
+	      " do echo %d > $cache/failslab; done",
+	      !!percent);
+	shell("mountpoint -q " FAULTS " || mount -t debugfs none " FAULTS "; cd " FAULTS
+	      "/failslab; echo 1 > cache-filter; echo 0 > verbose; echo 1000000 > times;"
+	      " echo %d > probability",
+	      percent);
+}
+
+#define SHORT_PAGES 4
+
+static void count_under_lock(int rank, void *argument)
+{
+	(void)argument;
+	for (int i = 0; i < 3 * SHORT_PAGES; i++) {
+		word_t *word = &WORD(node[rank], i % 3, i / 3);
+
+		take_lock(node[rank], (void *)word, 0);
+		++*word;
+		CHECK_OK(rdmaring_dsm_unlock(node[rank], (void *)word));
+		CHECK_OK(rdmaring_dsm_fetch_add(node[rank], (uint64_t *)word + 1, 1, NULL));
+		CHECK_OK(rdmaring_dsm_free(node[rank], CHECK_PTR(rdmaring_dsm_alloc(node[rank], 64,
+										    0, i % 3))));
+	}
+}
+
+static void count_and_check(void)
+{
+	run_threads(3, count_under_lock, NULL);
+	for (int i = 0; i < 3 * SHORT_PAGES; i++) {
+		CHECK_EQ(WORD(node[0], i % 3, i / 3), 3);
+		CHECK_EQ((&WORD(node[0], i % 3, i / 3))[1], 3);
+	}
+}
+
+/* clang-format off */
+FIXTURE(starved) {};
+/* clang-format on */
+
+FIXTURE_SETUP(starved)
+{
+	if (!in_guest() || !read_text("/proc/self/make-it-fail"))
+		SKIP(return, "needs a guest with fault injection");
+	trio_options = region_options(3);
+	trio_options.cache_size = SMALLEST_CACHE;
+	trio_options.peer_timeout_ms = 60000;
+	join_all(&trio_options, node);
+	fail_allocations(10);
+}
+
+FIXTURE_TEARDOWN(starved)
+{
+	fail_allocations(0);
+	leave_all(node, 3);
+}
+
+/* Only allocations that cannot wait fail, and that is all of those under a node's lock. */
+TEST_F_TIMEOUT(starved, a_step_that_finds_no_memory_runs_again, 300)
+{
+	count_and_check();
+	CHECK(number_after(read_text(FAULTS "/failslab/times"), "") < 1000000 - 10);
+}
+
+#define CGROUP "/sys/fs/cgroup/small_cache"
+
+TEST(a_cache_gives_way_in_a_full_cgroup)
+{
+	struct rdmaring_dsm_options options = region_options(2);
+	const long pages = 600;
+	char limit[32];
+	int home, reader;
+
+	if (!in_guest())
+		SKIP(return, "changes the cgroup tree");
+	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+	shell("mkdir -p " CGROUP);
+	options.region_size = 4 * pages * PAGE;
+	options.peer_timeout_ms = 60000;
+	home = open_rank(&options, 0);
+	write_text(CGROUP "/cgroup.procs", "0");
+	reader = open_rank(&options, 1);
+	write_text("/sys/fs/cgroup/cgroup.procs", "0");
+	node[0] = map_node(home);
+	node[1] = map_node(reader);
+	for (long i = 0; i < pages; i++)
+		WORD(node[0], 0, i) = i;
+
+	sprintf(limit, "%lld", number_after(read_text(CGROUP "/memory.current"), "") + (1 << 20));
+	write_text(CGROUP "/memory.max", limit);
+	for (long i = 0; i < pages; i++)
+		CHECK_EQ(WORD(node[1], 0, i), i);
+	CHECK(info_of(rdmaring_dsm_fd(node[1])).cache_size < pages * PAGE);
+}
+
+TEST_F(trio, nobody_is_left_with_a_page_that_a_lost_node_held)
+{
+	word_t *page = CHECK_PTR(rdmaring_dsm_alloc(node[0], PAGE, 0, 0));
+	struct waiter waiter;
+
+	block_in_wait(&waiter, node[1], translate(node[1], node[0], (void *)page));
+	*(word_t *)translate(node[2], node[0], (void *)page) = 1;
+	CHECK_EQ(rdmaring_dsm_stop(trio_options.name, 2), 1);
+	CHECK_FAILS(task_finish(&waiter.task), EIO);
+
+	CHECK_OK(rdmaring_dsm_free(node[0], (void *)page));
+	page = CHECK_PTR(rdmaring_dsm_alloc(node[0], PAGE, 0, 0));
+	CHECK_EQ(try_store(page, 1), 0);
+}
+
+TEST_HARNESS_MAIN
