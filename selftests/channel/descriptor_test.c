@@ -57,6 +57,26 @@ TEST_F(channel, edge_is_reported_beyond_held_messages)
 	expect_messages(&self->b, 5, 10);
 }
 
+TEST_F(protocol, edge_follows_a_short_read_that_left_a_message_half_arrived)
+{
+	const size_t large = 3 * MIB;
+	struct end a, b;
+	ssize_t got;
+	int epoll;
+
+	GUEST_ONLY();
+	self->options = options_for(variant->protocol, 8 * MIB);
+	open_ends(&a, &b, &self->options);
+	epoll = watch(b.fd, EPOLLIN | EPOLLET);
+	send_message(&a, 10, RDMARING_MORE);
+	send_message(&a, large, 0);
+	await_report(epoll, EPOLLIN);
+	got = CHECK_OK(try_read(&b, 1000));
+	if (got < 1000)
+		await_report(epoll, EPOLLIN);
+	expect_bytes(&b, 10 + large - got);
+}
+
 TEST_F(channel, edge_survives_a_blocked_send)
 {
 	unsigned int count = fill_ring(&self->a, CALL_LENGTH);

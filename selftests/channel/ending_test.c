@@ -212,6 +212,18 @@ TEST_F(channel, close_with_data_that_was_never_looked_at_resets)
 	expect_reset(&self->b);
 }
 
+TEST_F(protocol, close_with_a_large_message_that_was_never_looked_at_resets)
+{
+	struct end a, b;
+
+	self->options = options_for(variant->protocol, 128 * KIB);
+	open_ends(&a, &b, &self->options);
+	send_message(&b, 32 * KIB, 0);
+	EVENTUALLY(bytes_readable(a.fd) == 32 * KIB);
+	close_end(&a);
+	expect_failure(&b, ECONNRESET);
+}
+
 TEST_F(channel, close_in_the_middle_of_a_message_resets)
 {
 	send_message(&self->b, 10, 0);

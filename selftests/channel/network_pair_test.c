@@ -154,13 +154,18 @@ TEST_F_TIMEOUT(network, loss_delay_and_reordering_lose_nothing, LONG_TIMEOUT)
 	GUEST_ONLY();
 	/* The device retransmits after about a tenth of this. */
 	self->options.peer_timeout_ms = 5000;
+	/* rxe fails a connection whose packet meets a qdisc that is being added or deleted. */
+	meet(_metadata->name, variant->protocol, "idle");
+	shell("tc qdisc replace dev $RDMARING_TEST_NETDEV root netem");
+	meet(_metadata->name, variant->protocol, "added");
 	join(&end, _metadata->name, &self->options, false);
-	shell("tc qdisc replace dev $RDMARING_TEST_NETDEV root netem %s",
+	shell("tc qdisc change dev $RDMARING_TEST_NETDEV root netem %s",
 	      "loss 2% delay 1ms 1ms reorder 5%");
 	meet(_metadata->name, variant->protocol, "lossy");
 	run_random_traffic(&end, listens(), scaled(3 * TEST_RING));
-	shell("tc qdisc delete dev $RDMARING_TEST_NETDEV root");
 	meet(_metadata->name, variant->protocol, "done");
+	shell("tc qdisc delete dev $RDMARING_TEST_NETDEV root");
+	meet(_metadata->name, variant->protocol, "deleted");
 }
 
 static void set_link(const char *state)

@@ -53,6 +53,28 @@ TEST_F_TIMEOUT(protocol, ring_larger_than_one_memory_region, LONG_TIMEOUT)
 	exchange(&a, &b);
 }
 
+/* A new ring holds zeroes, so a checksum can match long before the last byte is sent. */
+TEST_F_TIMEOUT(protocol, large_message_of_zeroes_may_be_taken_at_once, LONG_TIMEOUT)
+{
+	const size_t length = 8 * MIB;
+	const void *data;
+	struct end a, b;
+	ssize_t got;
+
+	GUEST_ONLY();
+	self->options = options_for(variant->protocol, 32 * MIB);
+	open_ends(&a, &b, &self->options);
+	CHECK_PTR(rdmaring_reserve(a.ring, length, 0));
+	CHECK_OK(rdmaring_commit(a.ring, length, 0));
+	while ((got = rdmaring_peek(b.ring, &data, RDMARING_DONTWAIT)) < 0)
+		CHECK_EQ(errno, EAGAIN);
+	CHECK_EQ(got, length);
+	CHECK_OK(rdmaring_release(b.ring));
+	CHECK_FAILS(try_receive(&b, RDMARING_DONTWAIT), EAGAIN);
+	CHECK_OK(rdmaring_drain(a.fd, -1));
+	exchange(&a, &b);
+}
+
 static long echo(void *end)
 {
 	ssize_t length;
