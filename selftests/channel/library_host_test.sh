@@ -9,7 +9,7 @@ readonly STRICT=(-Wall -Wextra -Werror -I"$HEADERS" -I"$BUILD/include")
 
 # declared HEADER...: the functions that they declare
 declared() {
-	cat "$@" | cc -I"$HEADERS" -E -P - | grep -oE '\brdmaring_[a-z0-9_]+\(' | tr -d '(' | sort -u
+	cat "$@" | cc "${STRICT[@]}" -E -P - | grep -oE '\brdmaring_[a-z0-9_]+\(' | tr -d '(' | sort -u
 }
 
 headers_stand_alone_in_strict_c_and_cxx() {
