@@ -10,6 +10,7 @@
 
 #define READABLE (EPOLLIN | EPOLLRDNORM)
 #define WRITABLE (EPOLLOUT | EPOLLWRNORM)
+#define FAILED (READABLE | WRITABLE | EPOLLRDHUP | EPOLLERR | EPOLLHUP)
 
 struct waiter {
 	wait_queue_entry_t entry;
@@ -211,24 +212,23 @@ __poll_t rr_channel_poll(void *object, struct file *file, poll_table *table)
 {
 	__poll_t wanted = poll_requested_events(table), mask = 0;
 	struct rr_channel *channel = object;
-	int connected;
 
 	poll_wait(file, &channel->waiters, table);
 	smp_mb(); /* pairs with wq_has_sleeper() */
-	connected = check_connected(channel, 0);
-	if (connected)
-		return connected == -EAGAIN ?
-			       0 :
-			       READABLE | WRITABLE | EPOLLRDHUP | EPOLLERR | EPOLLHUP;
+	if (!rr_channel_is_open(channel))
+		return READ_ONCE(channel->error) ? FAILED : 0;
 
 	rr_flush(channel);
 	if ((wanted & READABLE) && check_record(channel, RR_OLDEST_RECORD) != -EAGAIN)
 		mask |= READABLE;
 	if ((wanted & WRITABLE) && check_space(channel, writable_limit(channel)) != -EAGAIN)
 		mask |= WRITABLE;
-	if (READ_ONCE(channel->receive.end))
-		mask |= EPOLLRDHUP | (READ_ONCE(channel->send.shut_down) ? EPOLLHUP : 0);
-	if (READ_ONCE(channel->error))
-		mask |= EPOLLERR | EPOLLHUP;
-	return mask;
+	/* An end brings the readiness that it implies, so that no caller sees half of it. */
+	if (READ_ONCE(channel->receive.end)) {
+		mask |= READABLE | EPOLLRDHUP;
+		if (READ_ONCE(channel->send.shut_down))
+			mask |= WRITABLE | EPOLLHUP;
+	}
+	smp_rmb(); /* a reset's error is recorded before the end that it causes */
+	return READ_ONCE(channel->error) ? FAILED : mask;
 }

@@ -301,7 +301,7 @@ static long ioctl_await(struct rr_call *call)
 
 	left = wait_event_interruptible_timeout(node->events,
 						current_events(node) & events[sync->value].mask,
-						rr_wait_jiffies(sync->timeout_ms));
+						rr_timeout_jiffies(sync->timeout_ms));
 	if (!left)
 		return rr_why_set(&call->why, -ETIMEDOUT, "%s", events[sync->value].otherwise);
 	if (left > 0 && sync->value == RDMARING_NODE_EVENT_JOINED && !has_joined(node)) {

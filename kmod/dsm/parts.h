@@ -10,6 +10,7 @@
 
 #include "device.h"
 #include "dsm/node.h"
+#include "timeout.h"
 
 /*
  * Handles a letter whose type, page and offset have been checked. On success it owns
@@ -88,7 +89,6 @@ int rr_ask(struct rr_node *node, struct rr_letter *letter, int timeout_ms);
 /* Sleeps. As rr_ask(), to the home of the letter's offset. Explains -EIO. */
 int rr_ask_home(struct rr_node *node, struct rr_letter *letter, int timeout_ms, struct rr_why *why);
 /* These three need no lock. */
-long rr_wait_jiffies(int timeout_ms);
 int rr_wait_error(long left, int timeout_ms);
 int rr_explain_lost_page(struct rr_node *node, u64 offset, struct rr_why *why);
 void rr_questions_fail(struct rr_node *node);

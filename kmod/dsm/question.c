@@ -107,14 +107,6 @@ void rr_questions_fail(struct rr_node *node)
 	}
 }
 
-long rr_wait_jiffies(int timeout_ms)
-{
-	if (timeout_ms < 0)
-		return MAX_SCHEDULE_TIMEOUT;
-	/* The current jiffy may be almost over. */
-	return timeout_ms ? msecs_to_jiffies(timeout_ms) + 1 : 0;
-}
-
 /* @left is what an interruptible wait with a timeout has returned. */
 int rr_wait_error(long left, int timeout_ms)
 {
@@ -149,7 +141,7 @@ static int wait_for_answer(struct rr_node *node, struct question *question, int 
 
 	if (timeout_ms != RR_PROMPT) {
 		left = wait_for_completion_interruptible_timeout(&question->answered,
-								 rr_wait_jiffies(timeout_ms));
+								 rr_timeout_jiffies(timeout_ms));
 		gave_up = rr_wait_error(left, timeout_ms);
 		if (gave_up)
 			send_cancel(node, question);
