@@ -54,10 +54,13 @@ struct phase {
 
 static struct phase begin_phase(const struct team *team)
 {
-	uint64_t received = team_counters(team).pages_received;
+	struct phase phase = { .pages_received = team_counters(team).pages_received };
 
 	team_barrier(team);
-	return (struct phase){ cli_now_ns(), received };
+	phase.start_ns = cli_now_ns();
+	/* Or a rank that shares a CPU with rank 0 could be done before the clock has started. */
+	team_barrier(team);
+	return phase;
 }
 
 static void end_phase(const struct team *team, struct phase phase, const char *workload,
