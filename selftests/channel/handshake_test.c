@@ -46,7 +46,8 @@ TEST_F(wire, greeting_is_checked_and_leaves_room_for_newer_peers)
 
 		set_context("row %zu", i);
 		((unsigned char *)&peer->transcript.request)[rows[i].byte] = rows[i].value;
-		CHECK_EQ(verbs_connect(peer, self->listener, rows[i].length), rows[i].rejection);
+		CHECK_EQ(verbs_connect(peer, address_of(self->listener), rows[i].length),
+			 rows[i].rejection);
 		CHECK_EQ(le16toh(peer->transcript.reply.version), RR_WIRE_VERSION);
 		CHECK_EQ(peer->transcript.reply.features, 0);
 		verbs_free(peer);
@@ -89,7 +90,9 @@ static void reach_stage(struct remote *remote, int listener, enum stage stage)
 		remote->peer = queue_peer(listener, WRITE);
 	} else if (stage == AWAITS_HELLO) {
 		remote->peer = verbs_new();
-		CHECK_EQ(verbs_connect(remote->peer, listener, sizeof(struct rr_wire_greeting)), 0);
+		CHECK_EQ(verbs_connect(remote->peer, address_of(listener),
+				       sizeof(struct rr_wire_greeting)),
+			 0);
 	} else {
 		remote->peer = verbs_new();
 		prepare_hello(remote->peer, RDMARING_PROTOCOL_SEND, stage == AWAITS_PROOF);
@@ -182,10 +185,10 @@ TEST_F(wire, lane_needs_its_token_and_takes_it_once)
 	say_hello(peer, self->listener);
 	lane = verbs_expect(peer, RR_WIRE_LANE);
 	lane.body[RR_WIRE_TOKEN_SIZE - 1] ^= 1;
-	CHECK(verbs_connect_lane(peer, self->listener, lane.body));
+	CHECK(verbs_connect_lane(peer, address_of(self->listener), lane.body));
 	lane.body[RR_WIRE_TOKEN_SIZE - 1] ^= 1;
-	CHECK_EQ(verbs_connect_lane(peer, self->listener, lane.body), 0);
-	CHECK(verbs_connect_lane(thief, self->listener, lane.body));
+	CHECK_EQ(verbs_connect_lane(peer, address_of(self->listener), lane.body), 0);
+	CHECK(verbs_connect_lane(thief, address_of(self->listener), lane.body));
 }
 
 /* Says hello to a listener that has a key, and takes its challenge. */
@@ -361,7 +364,7 @@ TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEO
 	for (unsigned long i = 0; i < scaled(3 * MAX_HANDSHAKES); i++) {
 		struct verbs_peer *peer = verbs_new();
 
-		if (verbs_connect(peer, listener, sizeof(struct rr_wire_greeting)))
+		if (verbs_connect(peer, address_of(listener), sizeof(struct rr_wire_greeting)))
 			verbs_free(peer);
 		else
 			last = peer;

@@ -32,7 +32,7 @@ void prepare_hello(struct verbs_peer *peer, unsigned int protocol, bool keyed)
 
 void say_hello(struct verbs_peer *peer, int listener)
 {
-	CHECK_EQ(verbs_connect(peer, listener, sizeof(peer->transcript.request)), 0);
+	CHECK_EQ(verbs_connect(peer, address_of(listener), sizeof(peer->transcript.request)), 0);
 	verbs_send(peer, RR_WIRE_HELLO, &peer->transcript.hello, sizeof(peer->transcript.hello));
 }
 
@@ -45,7 +45,7 @@ struct verbs_peer *queue_peer(int listener, unsigned int protocol)
 	if (peer->transcript.hello.packets) {
 		struct verbs_message lane = verbs_expect(peer, RR_WIRE_LANE);
 
-		CHECK_EQ(verbs_connect_lane(peer, listener, lane.body), 0);
+		CHECK_EQ(verbs_connect_lane(peer, address_of(listener), lane.body), 0);
 		verbs_post(peer, peer->lane, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, NULL,
 			   0);
 	}

@@ -3,9 +3,9 @@
 #ifndef SELFTESTS_CHANNEL_REMOTE_H
 #define SELFTESTS_CHANNEL_REMOTE_H
 
+#include "common/verbs.h"
 #include "kmod/channel/wire.h"
 #include "raw.h"
-#include "verbs.h"
 
 #define REMOTE_RING 4096
 #define REMOTE_PACKET 256

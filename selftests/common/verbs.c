@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <netdb.h>
+#include <arpa/inet.h>
 #include <openssl/hmac.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#include "raw.h"
+#include <linux/rdmaring.h>
+
+#include "machine.h"
 #include "verbs.h"
 
 struct verbs_peer *verbs_new(void)
@@ -50,6 +54,11 @@ void verbs_free(struct verbs_peer *peer)
 	free(peer);
 }
 
+static bool has_event(struct verbs_peer *peer, int timeout_ms)
+{
+	return CHECK_OK(poll(&(struct pollfd){ peer->events->fd, POLLIN }, 1, timeout_ms));
+}
+
 /* Copies the event's greeting, if it has one, and the new ID of a request. */
 static enum rdma_cm_event_type next_event(struct verbs_peer *peer,
 					  struct rr_wire_greeting *greeting)
@@ -57,7 +66,7 @@ static enum rdma_cm_event_type next_event(struct verbs_peer *peer,
 	enum rdma_cm_event_type type;
 	struct rdma_cm_event *event;
 
-	await_events(peer->events->fd, POLLIN);
+	CHECK(has_event(peer, PATIENCE_MS));
 	CHECK_OK(rdma_get_cm_event(peer->events, &event));
 	type = event->event;
 	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
@@ -114,16 +123,18 @@ static void create_queue_pair(struct verbs_peer *peer, struct rdma_cm_id *id)
 
 static struct sockaddr_storage local_address(unsigned int port)
 {
-	struct rdmaring_address local = local_setup(port).address;
-	struct sockaddr_storage address = { .ss_family = local.family };
+	struct sockaddr_storage address = { .ss_family = AF_INET };
 	struct sockaddr_in6 *six = (struct sockaddr_in6 *)&address;
 	struct sockaddr_in *four = (struct sockaddr_in *)&address;
+	char host6[INET6_ADDRSTRLEN];
 
-	four->sin_port = local.port;
-	if (local.family == AF_INET)
-		memcpy(&four->sin_addr, local.bytes, sizeof(four->sin_addr));
-	else
-		memcpy(&six->sin6_addr, local.bytes, sizeof(six->sin6_addr));
+	four->sin_port = htons(port);
+	if (sscanf(local_host(), "[%45[^]]", host6) == 1) {
+		address.ss_family = AF_INET6;
+		CHECK_EQ(inet_pton(AF_INET6, host6, &six->sin6_addr), 1);
+	} else {
+		CHECK_EQ(inet_pton(AF_INET, local_host(), &four->sin_addr), 1);
+	}
 	return address;
 }
 
@@ -136,10 +147,10 @@ static struct rdma_conn_param parameters_with(const void *greeting, size_t lengt
 					 .retry_count = 6 };
 }
 
-static int connect_id(struct verbs_peer *peer, struct rdma_cm_id **id, int listener,
+static int connect_id(struct verbs_peer *peer, struct rdma_cm_id **id, unsigned int port,
 		      struct rdma_conn_param parameters, struct rr_wire_greeting *reply)
 {
-	struct sockaddr_storage address = local_address(port_of(address_of(listener)));
+	struct sockaddr_storage address = local_address(port);
 	enum rdma_cm_event_type outcome;
 
 	CHECK_OK(rdma_create_id(peer->events, id, NULL, RDMA_PS_TCP));
@@ -154,21 +165,21 @@ static int connect_id(struct verbs_peer *peer, struct rdma_cm_id **id, int liste
 	return reply->rejection;
 }
 
-int verbs_connect(struct verbs_peer *peer, int listener, size_t length)
+int verbs_connect(struct verbs_peer *peer, const char *address, size_t length)
 {
-	return connect_id(peer, &peer->main, listener,
+	return connect_id(peer, &peer->main, port_of(address),
 			  parameters_with(&peer->transcript.request, length),
 			  &peer->transcript.reply);
 }
 
-int verbs_connect_lane(struct verbs_peer *peer, int listener, const void *token)
+int verbs_connect_lane(struct verbs_peer *peer, const char *address, const void *token)
 {
 	struct rr_wire_greeting request = peer->transcript.request, reply = {};
 	int rejection;
 
 	request.service = RR_WIRE_SERVICE_LANE;
 	memcpy(request.token, token, sizeof(request.token));
-	rejection = connect_id(peer, &peer->lane, listener,
+	rejection = connect_id(peer, &peer->lane, port_of(address),
 			       parameters_with(&request, sizeof(request)), &reply);
 	if (rejection) {
 		destroy_id(peer->lane);
@@ -203,7 +214,7 @@ bool verbs_accept(struct verbs_peer *peer)
 /* Once the module has disconnected, this flushes whatever is still posted. */
 static bool has_ended(struct verbs_peer *peer)
 {
-	if (!peer->ended && events_now(peer->events->fd, POLLIN)) {
+	if (!peer->ended && has_event(peer, 0)) {
 		enum rdma_cm_event_type event = next_event(peer, NULL);
 
 		/* A listener that has not yet seen the connection established rejects it instead. */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A peer on libibverbs that speaks the link's wire protocol, as well or as badly as it is told. */
-#ifndef SELFTESTS_CHANNEL_VERBS_H
-#define SELFTESTS_CHANNEL_VERBS_H
+#ifndef SELFTESTS_VERBS_H
+#define SELFTESTS_VERBS_H
 
 #include <rdma/rdma_cma.h>
 
-#include "ends.h"
+#include "check.h"
 #include "kmod/link/wire.h"
 
 #define VERBS_RECEIVES 96
@@ -40,9 +40,12 @@ struct verbs_peer {
 struct verbs_peer *verbs_new(void);
 void verbs_free(struct verbs_peer *peer);
 
-/* These return 0, or the RR_WIRE_REJECT_ cause. The first sends @length bytes of its greeting. */
-int verbs_connect(struct verbs_peer *peer, int listener, size_t length);
-int verbs_connect_lane(struct verbs_peer *peer, int listener, const void *token);
+/*
+ * These connect to the port of @address on this machine, and return 0 or the RR_WIRE_REJECT_
+ * cause. The first sends @length bytes of its greeting.
+ */
+int verbs_connect(struct verbs_peer *peer, const char *address, size_t length);
+int verbs_connect_lane(struct verbs_peer *peer, const char *address, const void *token);
 /* Returns its address. */
 const char *verbs_listen(struct verbs_peer *peer);
 /* Returns whether the connector took the reply. */
@@ -68,4 +71,4 @@ int verbs_await_end(struct verbs_peer *peer);
 void verbs_prove(const struct verbs_peer *peer, char role, const char *key,
 		 unsigned char proof[RR_WIRE_PROOF_SIZE]);
 
-#endif /* SELFTESTS_CHANNEL_VERBS_H */
+#endif /* SELFTESTS_VERBS_H */
