@@ -26,8 +26,10 @@ unsigned long rr_heartbeat_tick(struct rr_link *link)
 {
 	unsigned long period = msecs_to_jiffies(link->timeout_ms * 2 / 5);
 	struct rr_heartbeat *heartbeat = &link->heartbeat;
+	unsigned long heard = READ_ONCE(heartbeat->last_heard);
 	unsigned long now = jiffies;
-	unsigned long quiet = now - heartbeat->last_heard;
+	/* Packets are noted without the lock, so the last one may be newer than @now. */
+	unsigned long quiet = time_after(heard, now) ? 0 : now - heard;
 	unsigned long since_ping = now - heartbeat->ping_jiffies;
 
 	lockdep_assert_held(&link->lock);
