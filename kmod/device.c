@@ -29,11 +29,7 @@ static const struct rr_ioctl *const setup_tables[] = {
 	rr_dsm_setup_ioctls,
 };
 
-static const struct rr_role no_role = {
-	.name = "a file without a role",
-};
-
-static const struct file_operations rr_file_operations;
+static const struct rr_role no_role = {};
 
 static const struct rr_role *role_of(struct file *file, void **object)
 {
@@ -52,13 +48,6 @@ void rr_file_set_role(struct file *file, const struct rr_role *role, void *objec
 	state->object = object;
 	/* Pairs with role_of(). */
 	smp_store_release(&state->role, role);
-}
-
-void *rr_file_object(struct file *file, const struct rr_role *role)
-{
-	void *object;
-
-	return file->f_op == &rr_file_operations && role_of(file, &object) == role ? object : NULL;
 }
 
 struct file *rr_file_clone(struct file *file, int flags)
@@ -95,7 +84,7 @@ static long run_ioctl(const struct rr_ioctl *ioctl, struct file *file, void *obj
 	result = copy_struct_from_user(&argument, ioctl->size, user_argument, size);
 	if (result)
 		return result;
-	argument.head.size = size;
+	argument.head.size = min_t(u32, size, ioctl->size);
 	if (ioctl->traits & RR_IOCTL_WHY)
 		user_why = u64_to_user_ptr(argument.head.why);
 
@@ -190,16 +179,6 @@ static ssize_t rr_file_write(struct kiocb *iocb, struct iov_iter *from)
 	return role->write ? role->write(object, iocb, from) : -ENOTCONN;
 }
 
-static int rr_file_flush(struct file *file, fl_owner_t owner)
-{
-	void *object;
-	const struct rr_role *role = role_of(file, &object);
-
-	if (role->flush)
-		role->flush(object, owner);
-	return 0;
-}
-
 static int rr_file_open(struct inode *inode, struct file *file)
 {
 	struct rr_file *state = kzalloc(sizeof(*state), GFP_KERNEL_ACCOUNT);
@@ -226,7 +205,6 @@ static int rr_file_release(struct inode *inode, struct file *file)
 static const struct file_operations rr_file_operations = {
 	.owner = THIS_MODULE,
 	.open = rr_file_open,
-	.flush = rr_file_flush,
 	.release = rr_file_release,
 	.unlocked_ioctl = rr_file_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,

@@ -48,9 +48,8 @@ struct rr_ioctl {
 		.traits = (_traits), .run = (_run),                                       \
 	}
 
-/* All but @name, @ioctls and @release are optional. */
+/* All but @ioctls and @release are optional. */
 struct rr_role {
-	const char *name;
 	const struct rr_ioctl *ioctls;
 	__poll_t (*poll)(void *object, struct file *file, poll_table *table);
 	int (*mmap)(void *object, struct file *file, struct vm_area_struct *vma);
@@ -59,7 +58,6 @@ struct rr_role {
 	/* For FIONREAD. */
 	int (*readable_bytes)(void *object);
 	/* Each close(2) and exit of a process that has the file. */
-	void (*flush)(void *object, fl_owner_t owner);
 	void (*release)(void *object);
 };
 
@@ -69,8 +67,6 @@ extern const struct rr_ioctl rr_stat_ioctls[];
 
 /* Gives a role to the file of a set-up call, or to one from rr_file_clone(). */
 void rr_file_set_role(struct file *file, const struct rr_role *role, void *object);
-/* The object of any @file that has @role, else NULL. It lives as long as the file. */
-void *rr_file_object(struct file *file, const struct rr_role *role);
 /* Opens the device of @file again, without a role and whatever its permissions are now. */
 struct file *rr_file_clone(struct file *file, int flags);
 

@@ -33,7 +33,7 @@ void rr_object_show(struct rr_object *object, rr_describe_fn *describe)
 {
 	object->describe = describe;
 	object->net_cookie = current->nsproxy->net_ns->net_cookie;
-	object->uid = current_uid();
+	object->uid = current_euid();
 	object->pid = get_task_pid(current, PIDTYPE_TGID);
 	get_task_comm(object->command, current);
 	mutex_lock(&objects_mutex);
@@ -64,7 +64,7 @@ static struct rr_object *next_visible(u64 id)
 		struct rr_object *object = object_of(node);
 
 		if (object->net_cookie == net->net_cookie &&
-		    (sees_all || uid_eq(object->uid, current_uid())))
+		    (sees_all || uid_eq(object->uid, current_euid())))
 			return object;
 	}
 	return NULL;
@@ -76,6 +76,8 @@ static long next_object_ioctl(struct rr_call *call)
 	u32 size = description->size;
 	struct rr_object *object;
 
+	if (description->reserved)
+		return -EINVAL;
 	if (mutex_lock_killable(&objects_mutex))
 		return -EINTR;
 	object = next_visible(description->id);

@@ -77,7 +77,7 @@ struct rdmaring_address {
  * @window: packets in a ring of the send protocol, a power of two
  * @alignment: of every payload, a power of two up to the page size; the larger side's holds
  * @backlog: connections that may wait for RDMARING_IOC_ACCEPT
- * @connect_timeout_ms: how long the peer may take to accept
+ * @connect_timeout_ms: how long the peer may take to accept, or -1 for no limit
  * @peer_timeout_ms: a dead peer is reported within this time
  * @busy_poll_us: a waiter polls the completion queue for this long before it sleeps
  * @tos: IP type of service
@@ -101,7 +101,7 @@ struct rdmaring_setup {
 	__u32 window;
 	__u32 alignment;
 	__u32 backlog;
-	__u32 connect_timeout_ms;
+	__s32 connect_timeout_ms;
 	__u32 peer_timeout_ms;
 	__u32 busy_poll_us;
 	__u8 tos;
@@ -202,7 +202,7 @@ struct rdmaring_control_offsets {
 
 /* The module will look at the ring again by itself, after a completion. */
 #define RDMARING_DOORBELL_BUSY 0
-/* It will look within 200 microseconds; notify it to end that delay. */
+/* It will look after a short delay; notify it to end that delay. */
 #define RDMARING_DOORBELL_DELAYED 1
 /* It will not look until it is notified. */
 #define RDMARING_DOORBELL_IDLE 2

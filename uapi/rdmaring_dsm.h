@@ -39,7 +39,7 @@
  * @key_length: its length, or 0 for no authentication
  * @rank: below @nodes
  * @nodes: from 1 to RDMARING_NODE_MAX_NODES
- * @join_timeout_ms: for all ranks to arrive, or 0 for the default
+ * @join_timeout_ms: for all ranks to arrive; 0 for the default, -1 for no limit
  * @peer_timeout_ms: a dead node is noticed within this time; 0 for the default
  * @tos: IP type of service
  * @reserved: zero

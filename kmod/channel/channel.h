@@ -241,6 +241,7 @@ struct rr_channel {
 	struct kref references; /* the file or accept queue, the link, and @open_work */
 	struct rr_object object;
 	struct rr_account account;
+	bool has_accept_deadline;
 	unsigned long accept_deadline;
 	struct work_struct open_work;
 	struct rr_channel_listener *listener;

@@ -63,14 +63,21 @@ static int plan(struct rr_settings *settings, const struct rdmaring_setup *setup
 		return rr_why_set(why, -EINVAL,
 				  "the %s protocol has no packets; choose the send protocol",
 				  protocol->name);
-	if (setup->source.family) {
+	if (rr_address_is_set(&setup->source)) {
 		error = rr_address_import(&request->source, &setup->source, why);
 		if (error)
 			return error;
 	}
+	if (setup->connect_timeout_ms < -1)
+		return rr_why_set(why, -EINVAL, "a timeout of %d ms is invalid; -1 means no limit",
+				  setup->connect_timeout_ms);
 	geometry->protocol = protocol;
 	request->address = settings->address;
-	request->timeout_ms = setup->connect_timeout_ms ?: RDMARING_DEFAULT_CONNECT_TIMEOUT_MS;
+	if (setup->connect_timeout_ms < 0)
+		request->timeout_ms = 0;
+	else
+		request->timeout_ms = setup->connect_timeout_ms ?:
+								  RDMARING_DEFAULT_CONNECT_TIMEOUT_MS;
 	return protocol->plan ? protocol->plan(geometry, setup, request, why) : 0;
 }
 
@@ -98,6 +105,7 @@ static int start(struct rr_call *call, const struct rr_settings *settings,
 
 	request->parameters = &parameters;
 	request->parameters_length = sizeof(parameters);
+	channel->has_accept_deadline = request->timeout_ms;
 	channel->accept_deadline = jiffies + msecs_to_jiffies(request->timeout_ms);
 	kref_get(&channel->references);
 	error = rr_link_connect(&channel->link, &settings->link, request, &rr_channel_link_ops,

@@ -84,7 +84,8 @@ static void link_established(void *owner)
 	struct rr_channel *channel = owner;
 	long left = max(1L, (long)(channel->accept_deadline - jiffies));
 
-	rr_link_set_deadline(channel->link, jiffies_to_msecs(left),
+	rr_link_set_deadline(channel->link,
+			     channel->has_accept_deadline ? jiffies_to_msecs(left) : 0,
 			     "the listener did not accept the connection in time");
 }
 

@@ -29,7 +29,8 @@ static long wait_ioctl(struct rr_call *call)
 	long timeout = rr_timeout_jiffies(READ_ONCE(channel->timeout_ms));
 	int result;
 
-	if (wait->reserved || wait->position > S64_MAX)
+	if (wait->reserved || wait->position > S64_MAX ||
+	    (wait->event == RDMARING_EVENT_CONNECTED && wait->position))
 		return rr_why_set(&call->why, -EINVAL, "invalid position or reserved field");
 	if ((wait->flags & RDMARING_WAIT_DONTWAIT) || (call->file->f_flags & O_NONBLOCK))
 		timeout = 0;
@@ -121,7 +122,6 @@ static const struct rr_ioctl channel_ioctls[] = {
 };
 
 const struct rr_role rr_channel_role = {
-	.name = "channel",
 	.ioctls = channel_ioctls,
 	.poll = rr_channel_poll,
 	.mmap = rr_pages_mmap,

@@ -167,10 +167,14 @@ static struct rr_channel *accept_one(struct rr_channel_listener *listener, long 
 		error = rr_channel_charge(channel, why) ?: rr_channel_open(channel, why);
 		if (!error)
 			return channel;
-		rr_link_leave(
-			channel->link, -ENOMEM,
-			"the listener cannot lock or register the memory for two rings of %u KiB",
-			channel->geometry.ring_size / 1024);
+		if (error == -EINVAL || error == -EOPNOTSUPP)
+			rr_link_leave(channel->link, error == -EINVAL ? -EINVAL : -EPROTONOSUPPORT,
+				      "the listener cannot serve these settings: %s", why->text);
+		else
+			rr_link_leave(
+				channel->link, -ENOMEM,
+				"the listener cannot lock or register the memory for two rings of %u KiB",
+				channel->geometry.ring_size / 1024);
 		rr_channel_put(channel);
 		/* A connector that has given up is no failure of the caller's. */
 		if (error != -EPIPE)
@@ -308,7 +312,6 @@ static const struct rr_ioctl listener_ioctls[] = {
 };
 
 static const struct rr_role listener_role = {
-	.name = "listener",
 	.ioctls = listener_ioctls,
 	.poll = listener_poll,
 	.release = listener_release,
@@ -321,7 +324,7 @@ long rr_listen_ioctl(struct rr_call *call)
 	struct rr_listener *port;
 	int error;
 
-	if (setup->source.family)
+	if (rr_address_is_set(&setup->source))
 		return rr_why_set(&call->why, -EINVAL, "a listener has no source address");
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
 	if (!listener)

@@ -76,4 +76,10 @@ struct rr_wire_position {
 	__le64 check;
 };
 
+static_assert(sizeof(struct rr_wire_channel_request) == 20);
+static_assert(sizeof(struct rr_wire_channel_accept) == 32);
+static_assert(sizeof(struct rr_wire_ring) == 104);
+static_assert(sizeof(struct rr_wire_state) == 40);
+static_assert(sizeof(struct rr_wire_position) == 16);
+
 #endif /* RR_CHANNEL_WIRE_H */

@@ -384,7 +384,6 @@ static const struct rr_ioctl node_ioctls[] = {
 };
 
 static const struct rr_role node_role = {
-	.name = "shared-memory node",
 	.ioctls = node_ioctls,
 	.poll = poll_handle,
 	.mmap = mmap_handle,

@@ -162,7 +162,7 @@ int rr_handle_meshed(struct rr_node *node, struct rr_letter *letter)
 }
 
 /* The connector reads these texts. */
-static int check_same_region(const struct rr_node *node, const struct rr_wire_hello *hello,
+static int check_same_region(const struct rr_node *node, const struct rr_wire_dsm_hello *hello,
 			     struct rr_why *why)
 {
 	if (hello->version != RR_DSM_VERSION)
@@ -190,7 +190,7 @@ static int check_same_region(const struct rr_node *node, const struct rr_wire_he
 	return 0;
 }
 
-static int check_hello(const struct rr_node *node, const struct rr_wire_hello *hello,
+static int check_hello(const struct rr_node *node, const struct rr_wire_dsm_hello *hello,
 		       struct rr_why *why)
 {
 	u64 bit = hello->rank < node->nodes ? BIT_ULL(hello->rank) : 0;
@@ -215,7 +215,7 @@ static int offer_link(void *owner, struct rr_link *link, const void *parameters,
 {
 	struct sockaddr_storage local, remote;
 	struct rr_node *node = owner;
-	struct rr_wire_hello hello;
+	struct rr_wire_dsm_hello hello;
 	int error;
 
 	memcpy(&hello, parameters, sizeof(hello));
@@ -259,7 +259,7 @@ int rr_join_listen(struct rr_node *node, struct rr_why *why)
 	int error;
 
 	node->peers[0].address = node->leader;
-	if (node->nodes == 1 && !node->leader.family)
+	if (node->nodes == 1 && !rr_address_is_set(&node->leader))
 		return 0;
 	error = rr_address_import(&address, &node->leader, why);
 	if (error)
@@ -286,7 +286,7 @@ int rr_join_listen(struct rr_node *node, struct rr_why *why)
 
 static void connect_to(struct rr_node *node, struct rr_peer *peer)
 {
-	struct rr_wire_hello hello = {
+	struct rr_wire_dsm_hello hello = {
 		.region_size = cpu_to_le64(rr_region_size(node)),
 		.incarnation = cpu_to_le64(node->incarnation),
 		.port = node->peers[node->rank].address.port,

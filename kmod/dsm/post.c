@@ -52,7 +52,9 @@ static const struct letter_kind {
 
 const struct rr_service rr_dsm_service = {
 	.id = RR_SERVICE_DSM,
-	.credits = { [RR_DSM_REPLY] = 24, [RR_DSM_RECALL] = 4, [RR_DSM_REQUEST] = 8 },
+	.credits = { [RR_DSM_REPLY] = RR_DSM_REPLY_CREDITS,
+		     [RR_DSM_RECALL] = RR_DSM_RECALL_CREDITS,
+		     [RR_DSM_REQUEST] = RR_DSM_REQUEST_CREDITS },
 	.pages = true,
 	.leased = true,
 };

@@ -11,52 +11,57 @@
 
 /* In the order in which they are flushed. */
 enum rr_dsm_class {
-	RR_DSM_REPLY,
-	RR_DSM_RECALL,
-	RR_DSM_REQUEST,
+	RR_DSM_REPLY = 0,
+	RR_DSM_RECALL = 1,
+	RR_DSM_REQUEST = 2,
 	RR_DSM_CLASSES
 };
 
+/* Receive buffers that every node keeps for each class, on each link. */
+#define RR_DSM_REPLY_CREDITS 24
+#define RR_DSM_RECALL_CREDITS 4
+#define RR_DSM_REQUEST_CREDITS 8
+
 enum rr_letter_type {
 	RR_LETTER_PRESENT = 1,
-	RR_LETTER_ROSTER,
-	RR_LETTER_MESHED,
-	RR_LETTER_STATUS,
-	RR_LETTER_GET,
-	RR_LETTER_GRANT,
-	RR_LETTER_PUT,
-	RR_LETTER_PUT_ACK,
-	RR_LETTER_RECALL,
-	RR_LETTER_RECALL_ACK,
-	RR_LETTER_ANSWER,
-	RR_LETTER_CANCEL,
-	RR_LETTER_ATOMIC,
-	RR_LETTER_WAIT,
-	RR_LETTER_WAKE,
-	RR_LETTER_LOCK,
-	RR_LETTER_UNLOCK,
-	RR_LETTER_BARRIER,
-	RR_LETTER_ALLOC,
-	RR_LETTER_FREE,
-	RR_LETTER_FREE_OBJECT,
-	RR_LETTER_FIND,
-	RR_LETTER_FIND_OBJECT,
-	RR_LETTER_COUNTERS,
-	RR_LETTER_HOT_PAGES,
+	RR_LETTER_ROSTER = 2,
+	RR_LETTER_MESHED = 3,
+	RR_LETTER_STATUS = 4,
+	RR_LETTER_GET = 5,
+	RR_LETTER_GRANT = 6,
+	RR_LETTER_PUT = 7,
+	RR_LETTER_PUT_ACK = 8,
+	RR_LETTER_RECALL = 9,
+	RR_LETTER_RECALL_ACK = 10,
+	RR_LETTER_ANSWER = 11,
+	RR_LETTER_CANCEL = 12,
+	RR_LETTER_ATOMIC = 13,
+	RR_LETTER_WAIT = 14,
+	RR_LETTER_WAKE = 15,
+	RR_LETTER_LOCK = 16,
+	RR_LETTER_UNLOCK = 17,
+	RR_LETTER_BARRIER = 18,
+	RR_LETTER_ALLOC = 19,
+	RR_LETTER_FREE = 20,
+	RR_LETTER_FREE_OBJECT = 21,
+	RR_LETTER_FIND = 22,
+	RR_LETTER_FIND_OBJECT = 23,
+	RR_LETTER_COUNTERS = 24,
+	RR_LETTER_HOT_PAGES = 25,
 	RR_LETTER_TYPES
 };
 
 enum rr_letter_status {
-	RR_STATUS_OK,
-	RR_STATUS_LOST,
-	RR_STATUS_CANCELLED,
-	RR_STATUS_DIFFERS,
-	RR_STATUS_BROKEN,
-	RR_STATUS_TOO_MANY,
-	RR_STATUS_DESERTED,
-	RR_STATUS_FULL,
-	RR_STATUS_UNALLOCATED,
-	RR_STATUS_ELSEWHERE,
+	RR_STATUS_OK = 0,
+	RR_STATUS_LOST = 1,
+	RR_STATUS_CANCELLED = 2,
+	RR_STATUS_DIFFERS = 3,
+	RR_STATUS_BROKEN = 4,
+	RR_STATUS_TOO_MANY = 5,
+	RR_STATUS_DESERTED = 6,
+	RR_STATUS_FULL = 7,
+	RR_STATUS_UNALLOCATED = 8,
+	RR_STATUS_ELSEWHERE = 9,
 	RR_STATUSES
 };
 
@@ -94,7 +99,7 @@ struct rr_wire_letter {
 #define RR_MAX_BATCH 63
 
 /* A connector's parameters. The leader is asked with an @incarnation of 0. */
-struct rr_wire_hello {
+struct rr_wire_dsm_hello {
 	char name[RDMARING_NODE_NAME_SIZE];
 	__le64 region_size;
 	__le64 incarnation;
@@ -114,5 +119,9 @@ struct rr_wire_address {
 	u8 is_ipv6;
 	u8 reserved;
 };
+
+static_assert(sizeof(struct rr_wire_letter) == 40);
+static_assert(sizeof(struct rr_wire_dsm_hello) == RDMARING_NODE_NAME_SIZE + 24);
+static_assert(sizeof(struct rr_wire_address) == 20);
 
 #endif /* RR_DSM_WIRE_H */

@@ -11,13 +11,19 @@ int rr_buffers_create(struct rr_link *link, struct rr_buffers *buffers, unsigned
 	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO;
 	struct ib_device *device = link->pd->device;
 	unsigned int i;
+	struct page *heads;
 	int error;
 
 	buffers->buffer = kcalloc_node(count, sizeof(*buffers->buffer), gfp, link->numa_node);
-	buffers->heads.memory = kcalloc_node(count, RR_WIRE_HEAD_SIZE, gfp, link->numa_node);
-	if (!buffers->buffer || !buffers->heads.memory)
+	if (!buffers->buffer)
 		return -ENOMEM;
 	buffers->count = count;
+	/* Not from the slab: siw lends the pages of a send to TCP, which takes references. */
+	heads = alloc_pages_node(link->numa_node, gfp | __GFP_COMP | __GFP_ZERO,
+				 get_order(count * RR_WIRE_HEAD_SIZE));
+	if (!heads)
+		return -ENOMEM;
+	buffers->heads.memory = page_address(heads);
 	error = rr_dma_map(device, &buffers->heads, count * RR_WIRE_HEAD_SIZE, direction);
 
 	for (i = 0; !error && i < count; i++) {
@@ -54,6 +60,7 @@ void rr_buffers_free(struct rr_buffers *buffers)
 	rr_check(!buffers->heads.mapped);
 	for (i = 0; i < buffers->count; i++)
 		free_page((unsigned long)buffers->buffer[i].data.memory);
-	kfree(buffers->heads.memory);
+	if (buffers->heads.memory)
+		put_page(virt_to_page(buffers->heads.memory));
 	kfree(buffers->buffer);
 }

@@ -40,7 +40,7 @@ struct rr_key *rr_key_from_user(const void __user *bytes, size_t length, struct 
 	struct crypto_shash *hmac;
 	struct rr_key *key;
 
-	if (!length)
+	if (!length && !bytes)
 		return NULL;
 	if (length < RDMARING_MIN_KEY_LENGTH || length > RDMARING_MAX_KEY_LENGTH)
 		return ERR_PTR(rr_why_set(

@@ -300,10 +300,11 @@ static void link_work(struct work_struct *work)
 	dialling = link->dialling;
 	was_ready = link->stage == RR_STAGE_READY;
 	spin_unlock_bh(&link->lock);
+	/* The owner has nothing on the device yet, and siw can take 10 s to let go. */
+	if (ending && !was_ready && (dialling || !link->passive))
+		report_end(link);
 	if (ending && !dialling)
 		link_teardown(link);
-	else if (ending && !was_ready)
-		report_end(link); /* the owner has nothing on the device, and need not wait */
 }
 
 /* The one reference that it returns passes to the worker in rr_link_start(). */

@@ -142,6 +142,12 @@ struct rr_key *rr_key_from_user(const void __user *bytes, size_t length, struct 
 struct rr_key *rr_key_get(struct rr_key *key);
 void rr_key_put(struct rr_key *key);
 
+/* An optional address is left out by making all of it zero. */
+static inline bool rr_address_is_set(const struct rdmaring_address *address)
+{
+	return memchr_inv(address, 0, sizeof(*address));
+}
+
 /* Refuses unknown families and loopback addresses. */
 int rr_address_import(struct sockaddr_storage *to, const struct rdmaring_address *from,
 		      struct rr_why *why);

@@ -88,8 +88,10 @@ static void send_completed(struct rr_queue *queue, enum rr_work work, u32 sequen
 	bool writable;
 
 	spin_lock(&link->lock);
-	rr_check(sequence - queue->retired <= queue->posted - queue->retired);
-	queue->retired = sequence;
+	rr_check((s32)(queue->posted - sequence) >= 0);
+	/* siw reports a READ after requests that were posted behind it. */
+	if ((s32)(sequence - queue->retired) > 0)
+		queue->retired = sequence;
 	if (work == RR_WORK_REGISTER)
 		link->pending_registrations--;
 	rr_control_flush(link);
@@ -107,8 +109,13 @@ static void send_completed(struct rr_queue *queue, enum rr_work work, u32 sequen
 }
 
 /* Only on iWARP does a disconnect stop the queue pair. Elsewhere it has failed by itself. */
-static void flushed(struct rr_link *link)
+static void flushed(struct rr_queue *queue)
 {
+	struct rr_link *link = queue->link;
+
+	/* A refusal flushes too, and the connection manager is about to name it. */
+	if (!READ_ONCE(queue->connected))
+		return;
 	if (!link->has_immediate) {
 		rr_link_lost(link);
 		return;
@@ -122,11 +129,17 @@ static void flushed(struct rr_link *link)
 	spin_unlock(&link->lock);
 }
 
-static void work_failed(struct rr_link *link, enum ib_wc_status status)
+static void work_failed(struct rr_queue *queue, enum ib_wc_status status)
 {
+	struct rr_link *link = queue->link;
+
+	/* That is what siw calls a send on a socket that the peer has closed. */
+	if (status == IB_WC_LOC_QP_OP_ERR && !link->has_immediate)
+		status = IB_WC_WR_FLUSH_ERR;
+
 	switch (status) {
 	case IB_WC_WR_FLUSH_ERR:
-		flushed(link);
+		flushed(queue);
 		break;
 	case IB_WC_RETRY_EXC_ERR:
 		rr_link_fail(link, -ETIMEDOUT,
@@ -156,7 +169,7 @@ static void dispatch(struct rr_queue *queue, const struct ib_wc *wc)
 	if (work == RR_WORK_DRAIN) {
 		complete(&queue->drained);
 	} else if (wc->status != IB_WC_SUCCESS) {
-		work_failed(link, wc->status);
+		work_failed(queue, wc->status);
 	} else if (work == RR_WORK_MESSAGE) {
 		rr_message_received(link, lower_32_bits(wc->wr_id), wc);
 	} else if (work == RR_WORK_PACKET) {

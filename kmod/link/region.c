@@ -63,13 +63,14 @@ static int piece_create(struct ib_pd *pd, struct rr_region *region, unsigned int
 {
 	u32 size = min(region->size, 1U << region->remote.shift);
 	unsigned int page_count = DIV_ROUND_UP(size, PAGE_SIZE);
+	/* An IOMMU may bounce part of a page, so hardware gets whole ones. */
+	u32 length = ib_uses_virt_dma(pd->device) ? size : PAGE_ALIGN(size);
 	struct rr_piece *piece = &region->pieces[index];
 	struct ib_mr *mr;
 	int result;
 
-	/* Whole pages, because an IOMMU may bounce a part of one. */
 	result = sg_alloc_table_from_pages_segment(&piece->table, pages + index * page_count,
-						   page_count, 0, PAGE_ALIGN(size),
+						   page_count, 0, length,
 						   ib_dma_max_seg_size(pd->device),
 						   GFP_KERNEL_ACCOUNT);
 	if (result)
@@ -88,7 +89,7 @@ static int piece_create(struct ib_pd *pd, struct rr_region *region, unsigned int
 		return PTR_ERR(mr);
 	piece->mr = mr;
 	result = ib_map_mr_sg(mr, piece->table.sgl, piece->table.nents, NULL, PAGE_SIZE);
-	if (result != piece->table.nents || mr->length != PAGE_ALIGN(size))
+	if (result != piece->table.nents || mr->length != length)
 		return result < 0 ? result : -EIO;
 	mr->length = size;
 	/* As it stands, this is a kernel or bus address, which the peer must not learn. */

@@ -116,4 +116,11 @@ struct rr_wire_goodbye {
 	char text[112];
 };
 
+static_assert(sizeof(struct rr_wire_greeting) == 48);
+static_assert(sizeof(struct rr_wire_header) == 8);
+static_assert(sizeof(struct rr_wire_written) == 8);
+static_assert(sizeof(struct rr_wire_hello) == 120);
+static_assert(sizeof(struct rr_wire_transcript) == 232);
+static_assert(sizeof(struct rr_wire_goodbye) == 120);
+
 #endif /* RR_LINK_WIRE_H */

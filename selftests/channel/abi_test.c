@@ -154,7 +154,19 @@ TEST(failed_set_up_explains_itself_and_leaves_the_file_unused)
 	setup.key_length = 16;
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_LISTEN, &setup), EFAULT);
 
+	/* A key of no bytes is more likely a mistake than a wish for no key. */
 	setup.key_length = 0;
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_LISTEN, &setup), EINVAL);
+	setup.key = 0;
+	setup.source.port = 1;
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_LISTEN, &setup), EINVAL);
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_CONNECT, &setup), EAFNOSUPPORT);
+	setup.source.port = 0;
+	setup.connect_timeout_ms = -2;
+	setup.address.port = 1;
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_CONNECT, &setup), EINVAL);
+
+	setup = local_setup(0);
 	CHECK_OK(ioctl(fd, RDMARING_IOC_LISTEN, &setup));
 	CHECK_EQ(info_of(fd).state, RDMARING_STATE_LISTENING);
 }

@@ -43,7 +43,7 @@ struct rdmaring_options {
 	unsigned int window; /* send protocol: packets in a ring, a power of two, 2 to 4096 */
 	unsigned int alignment; /* of payloads: a power of two up to the page size */
 	unsigned int backlog; /* connections that may wait for rdmaring_accept() */
-	int connect_timeout_ms; /* 20 s by default */
+	int connect_timeout_ms; /* 20 s by default; -1 for no limit */
 	int peer_timeout_ms; /* a dead peer is reported within this; 5 s by default */
 	unsigned int tos; /* IP type of service */
 	const char *source; /* HOST or HOST:PORT to connect from */
