@@ -10,7 +10,7 @@
  *	(opens the lane)	->
  *				<-	READY, with its proof
  *
- * The connector proves first, so a stranger gets no digest to guess the key from.
+ * The connector proves first, so dialling a listener yields no digest to guess the key from.
  */
 #include <crypto/algapi.h>
 #include <linux/random.h>

@@ -101,6 +101,7 @@ TEST_F(channel, answers_fit_exact_and_longer_arguments)
 	CHECK_OK(ioctl(self->a.fd, RDMARING_IOC_QUERY, &newer));
 	CHECK_EQ(newer.known.id, self->a.info.id);
 	CHECK_EQ(newer.future, 0);
+	CHECK_EQ(newer.known.size, sizeof(newer.known));
 	exact->size = sizeof(*exact);
 	CHECK_OK(ioctl(self->a.fd, RDMARING_IOC_QUERY, exact));
 	CHECK_EQ(exact->id, self->a.info.id);

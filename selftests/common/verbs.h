@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_VERBS_H
 #define SELFTESTS_VERBS_H
 
+#include <assert.h>
 #include <rdma/rdma_cma.h>
 
 #include "check.h"

@@ -44,34 +44,41 @@ int rdmaring_set_timeout(int fd, int timeout_ms)
 	return timed_command(fd, RDMARING_IOC_SET_TIMEOUT, timeout_ms, "set the timeout");
 }
 
-int rdmaring_get_info(int fd, struct rdmaring_info *info)
+int rdmaring__hand_over(void *theirs, const void *ours, size_t our_size)
+{
+	size_t size = *(size_t *)theirs;
+
+	if (size <= sizeof(size) || size > 4096)
+		return rdmaring__fail(EINVAL,
+				      "the size field is %zu; set it to the structure's size",
+				      size);
+	memset(theirs, 0, size);
+	memcpy(theirs, ours, size < our_size ? size : our_size);
+	*(size_t *)theirs = size;
+	return 0;
+}
+
+int rdmaring_get_info(int fd, struct rdmaring_info *result)
 {
 	struct rdmaring_query query = { .size = sizeof(query), .why = rdmaring__why() };
-	size_t size = info->size;
+	struct rdmaring_info info = {};
 
-	if (size < sizeof(*info))
-		return rdmaring__fail(
-			EINVAL, "the info's size field is %zu; set it to the structure's size",
-			size);
 	if (rdmaring__ioctl(fd, RDMARING_IOC_QUERY, &query, "query"))
 		return -1;
-	/* Fields that a newer header has added read as zero. */
-	memset(info, 0, size);
-	info->size = size;
-	info->ring_size = query.ring_size;
-	info->max_message = query.max_message;
-	info->packet_size = query.packet_size;
-	info->id = query.id;
-	info->window = query.window;
-	info->alignment = query.alignment;
-	info->protocol = query.protocol;
-	info->state = query.state;
-	info->flags =
+	info.ring_size = query.ring_size;
+	info.max_message = query.max_message;
+	info.packet_size = query.packet_size;
+	info.id = query.id;
+	info.window = query.window;
+	info.alignment = query.alignment;
+	info.protocol = query.protocol;
+	info.state = query.state;
+	info.flags =
 		(query.flags & RDMARING_QUERY_SEND_ENDED ? RDMARING_INFO_SEND_ENDED : 0) |
 		(query.flags & RDMARING_QUERY_RECEIVE_ENDED ? RDMARING_INFO_RECEIVE_ENDED : 0) |
 		(query.flags & RDMARING_QUERY_AUTHENTICATED ? RDMARING_INFO_AUTHENTICATED : 0);
-	info->error = query.error;
-	rdmaring__format_address(&query.local, info->local_address, sizeof(info->local_address));
-	rdmaring__format_address(&query.peer, info->peer_address, sizeof(info->peer_address));
-	return 0;
+	info.error = query.error;
+	rdmaring__format_address(&query.local, info.local_address, sizeof(info.local_address));
+	rdmaring__format_address(&query.peer, info.peer_address, sizeof(info.peer_address));
+	return rdmaring__hand_over(result, &info, sizeof(info));
 }

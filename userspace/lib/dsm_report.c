@@ -14,21 +14,6 @@ _Static_assert(sizeof(struct rdmaring_dsm_counters) ==
 			       sizeof(struct rdmaring_node_hot_page),
 	       "the module fills these in");
 
-/* Fills a caller's structure of any version, which starts with its size. */
-static int hand_over(void *theirs, const void *ours, size_t our_size)
-{
-	size_t size = *(size_t *)theirs;
-
-	if (size <= sizeof(size) || size > 4096)
-		return rdmaring__fail(EINVAL,
-				      "the size field is %zu; set it to the structure's size",
-				      size);
-	memset(theirs, 0, size);
-	memcpy(theirs, ours, size < our_size ? size : our_size);
-	*(size_t *)theirs = size;
-	return 0;
-}
-
 int rdmaring_dsm_get_info(int fd, struct rdmaring_dsm_info *result)
 {
 	struct rdmaring_node_query query = { DSM_ARGUMENT(query) };
@@ -55,7 +40,7 @@ int rdmaring_dsm_get_info(int fd, struct rdmaring_dsm_info *result)
 	};
 	memcpy(info.name, query.name, sizeof(info.name));
 	rdmaring__format_address(&query.leader, info.leader_address, sizeof(info.leader_address));
-	return hand_over(result, &info, sizeof(info));
+	return rdmaring__hand_over(result, &info, sizeof(info));
 }
 
 /* Returns how many bytes it has filled. */
@@ -78,7 +63,7 @@ int rdmaring_dsm_get_counters(int fd, int rank, struct rdmaring_dsm_counters *re
 	if (get_report(fd, RDMARING_IOC_DSM_COUNTERS, rank, (char *)&counters + FIRST_COUNTER,
 		       sizeof(counters) - FIRST_COUNTER) < 0)
 		return -1;
-	return hand_over(result, &counters, sizeof(counters));
+	return rdmaring__hand_over(result, &counters, sizeof(counters));
 }
 
 static int hottest_first(const void *left, const void *right)

@@ -15,6 +15,8 @@ int rdmaring__fail(int error, const char *format, ...) __attribute__((cold, form
 
 /* For the why field of an ioctl argument that goes to rdmaring__ioctl(). */
 __u64 rdmaring__why(void);
+/* Fills a caller's structure of any version, which starts with its size. */
+int rdmaring__hand_over(void *theirs, const void *ours, size_t our_size);
 
 /* As ioctl(2). On failure the module's explanation, or "@action: error", is the last error. */
 int rdmaring__ioctl(int fd, unsigned long request, void *argument, const char *action);
