@@ -77,7 +77,7 @@ struct rr_wire_position {
 };
 
 static_assert(sizeof(struct rr_wire_channel_request) == 20);
-static_assert(sizeof(struct rr_wire_channel_accept) == 32);
+static_assert(sizeof(struct rr_wire_accept) == 32);
 static_assert(sizeof(struct rr_wire_ring) == 104);
 static_assert(sizeof(struct rr_wire_state) == 40);
 static_assert(sizeof(struct rr_wire_position) == 16);
