@@ -8,8 +8,10 @@ readonly HEADERS=$TOP/userspace/include SHARED=$BUILD/lib/librdmaring.so
 readonly STRICT=(-Wall -Wextra -Werror -I"$HEADERS" -I"$BUILD/include")
 
 # declared HEADER...: the functions that they declare
+# The kernel's headers have inline functions, which the library does not export.
 declared() {
-	cat "$@" | cc "${STRICT[@]}" -E -P - | grep -oE '\brdmaring_[a-z0-9_]+\(' | tr -d '(' | sort -u
+	grep -hv '^#include <linux/' "$@" | cc "${STRICT[@]}" -E -P - |
+		grep -oE '\brdmaring_[a-z0-9_]+\(' | tr -d '(' | sort -u
 }
 
 headers_stand_alone_in_strict_c_and_cxx() {
