@@ -67,6 +67,9 @@ static void ring_free(struct rr_ring *ring)
 		cond_resched();
 	}
 	kvfree(ring->pages);
+	ring->memory = NULL;
+	ring->pages = NULL;
+	ring->page_count = 0;
 }
 
 static int ring_register(const struct rr_channel *channel, struct rr_ring *ring,
@@ -85,11 +88,15 @@ int rr_pages_create(struct rr_channel *channel, struct rr_why *why)
 	channel->control = rr_page_alloc(channel);
 	channel->status = rr_page_alloc(channel);
 	if (!channel->control || !channel->status || !ring_alloc(channel, &channel->send.ring) ||
-	    !ring_alloc(channel, &channel->receive.ring))
+	    !ring_alloc(channel, &channel->receive.ring)) {
+		/* The cgroup is full now, and the caller's next page fault would kill it. */
+		ring_free(&channel->receive.ring);
+		ring_free(&channel->send.ring);
 		return rr_why_set(
 			why, -ENOMEM,
 			"the machine or the memory cgroup has no room for two rings of %u KiB",
 			channel->geometry.ring_size / 1024);
+	}
 	return ring_register(channel, &channel->send.ring, RR_REGION_SOURCE, why) ?:
 		       ring_register(channel, &channel->receive.ring,
 				     channel->geometry.protocol->receive_use, why);

@@ -19,7 +19,7 @@ int rr_buffers_create(struct rr_link *link, struct rr_buffers *buffers, unsigned
 		return -ENOMEM;
 	buffers->count = count;
 	/* Not from the slab: siw lends the pages of a send to TCP, which takes references. */
-	heads = alloc_pages_node(link->numa_node, gfp | __GFP_COMP | __GFP_ZERO,
+	heads = alloc_pages_node(link->numa_node, gfp | __GFP_COMP,
 				 get_order(count * RR_WIRE_HEAD_SIZE));
 	if (!heads)
 		return -ENOMEM;
