@@ -161,10 +161,10 @@ TEST(failed_set_up_explains_itself_and_leaves_the_file_unused)
 	setup.key = 0;
 	setup.source.port = 1;
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_LISTEN, &setup), EINVAL);
+	setup.address.port = 1;
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_CONNECT, &setup), EAFNOSUPPORT);
 	setup.source.port = 0;
 	setup.connect_timeout_ms = -2;
-	setup.address.port = 1;
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_CONNECT, &setup), EINVAL);
 
 	setup = local_setup(0);
