@@ -50,3 +50,17 @@ $(OUTPUT)/%: $(OUTPUT)/%.o $(SUPPORT) $(LIBRARY)
 .SECONDARY: $(PROGRAMS:=.o)
 
 -include local.mk $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)
+
+# A folder's ABI test again as a 32-bit program, where the compiler can make one.
+ifdef ABI32_SOURCES
+ifeq ($(shell echo '#include <errno.h>' | $(CC) -m32 -fsyntax-only -x c - 2>&1),)
+ABI32_SOURCES += abi_test.c $(filter-out %/verbs.c,$(wildcard ../common/*.c)) \
+	$(filter-out %/stat.c,$(wildcard $(TOP)/userspace/lib/*.c))
+
+all: $(OUTPUT)/abi32
+
+$(OUTPUT)/abi32: $(ABI32_SOURCES) $(wildcard *.h ../common/*.h) $(LIBRARY)
+	$(call say,CC)
+	$(Q)$(CC) -m32 $(CFLAGS) -D_FILE_OFFSET_BITS=64 -O0 -o $@ $(ABI32_SOURCES)
+endif
+endif

@@ -3,7 +3,7 @@
 #ifndef RR_DSM_WIRE_H
 #define RR_DSM_WIRE_H
 
-#include <linux/bits.h>
+#include <linux/types.h>
 
 #include "uapi/rdmaring_dsm.h"
 
@@ -65,29 +65,29 @@ enum rr_letter_status {
 	RR_STATUSES
 };
 
-#define RR_FLAG_PAGE BIT(0) /* the message's data is this letter's page */
-#define RR_FLAG_WRITE BIT(1)
-#define RR_FLAG_HAVE_COPY BIT(2)
-#define RR_FLAG_ZERO BIT(3)
-#define RR_FLAG_KEEP BIT(4)
-#define RR_FLAG_SWAP BIT(5)
-#define RR_FLAG_WIDE BIT(6)
-#define RR_FLAG_CANCELLED BIT(7)
-#define RR_FLAG_SHARED BIT(8)
-#define RR_FLAG_DIED BIT(9)
-#define RR_FLAG_UNUSED BIT(10)
-#define RR_FLAG_QUEUED BIT(11)
-#define RR_FLAG_SLAB BIT(12)
-#define RR_FLAG_OCCUPIED BIT(13)
-#define RR_FLAG_HELD BIT(14)
-#define RR_FLAG_VOTED BIT(15)
+#define RR_FLAG_PAGE (1U << 0) /* the message's data is this letter's page */
+#define RR_FLAG_WRITE (1U << 1)
+#define RR_FLAG_HAVE_COPY (1U << 2)
+#define RR_FLAG_ZERO (1U << 3)
+#define RR_FLAG_KEEP (1U << 4)
+#define RR_FLAG_SWAP (1U << 5)
+#define RR_FLAG_WIDE (1U << 6)
+#define RR_FLAG_CANCELLED (1U << 7)
+#define RR_FLAG_SHARED (1U << 8)
+#define RR_FLAG_DIED (1U << 9)
+#define RR_FLAG_UNUSED (1U << 10)
+#define RR_FLAG_QUEUED (1U << 11)
+#define RR_FLAG_SLAB (1U << 12)
+#define RR_FLAG_OCCUPIED (1U << 13)
+#define RR_FLAG_HELD (1U << 14)
+#define RR_FLAG_VOTED (1U << 15)
 
 /* A link message's header is one of these. Its data is a page, or more of these. */
 struct rr_wire_letter {
-	u8 type;
-	u8 asked;
-	u8 status;
-	u8 reserved;
+	__u8 type;
+	__u8 asked;
+	__u8 status;
+	__u8 reserved;
 	__le32 flags;
 	__le64 offset;
 	__le64 tag;
@@ -104,20 +104,20 @@ struct rr_wire_dsm_hello {
 	__le64 region_size;
 	__le64 incarnation;
 	__be16 port;
-	u8 version;
-	u8 rank;
-	u8 nodes;
-	u8 page_shift;
-	u8 big_endian;
-	u8 reserved;
+	__u8 version;
+	__u8 rank;
+	__u8 nodes;
+	__u8 page_shift;
+	__u8 big_endian;
+	__u8 reserved;
 };
 
 /* The page of RR_LETTER_ROSTER has one for each rank. */
 struct rr_wire_address {
-	u8 bytes[16];
+	__u8 bytes[16];
 	__be16 port;
-	u8 is_ipv6;
-	u8 reserved;
+	__u8 is_ipv6;
+	__u8 reserved;
 };
 
 static_assert(sizeof(struct rr_wire_letter) == 40);

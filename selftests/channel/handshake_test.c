@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Set-up against a verbs program that lies, at either end. */
+/* The module listens, and a verbs program that lies connects to it. */
+#include "breach.h"
 #include "wire_fixture.h"
 
 #define KEY "the key of the real listener"
 #define WRITE RDMARING_PROTOCOL_WRITE
-#define CONTROL RR_WIRE_CONTROL_CLASS
 #define HANDSHAKE_TIMEOUT_MS 10000
 #define MAX_HANDSHAKES 16
 
@@ -65,12 +65,12 @@ enum stage {
 
 /* clang-format off */
 FIXTURE(stage) { int listener; };
-FIXTURE_VARIANT(stage) { enum stage stage; };
-FIXTURE_VARIANT_ADD(stage, awaits_hello) { AWAITS_HELLO };
-FIXTURE_VARIANT_ADD(stage, awaits_proof) { AWAITS_PROOF };
+FIXTURE_VARIANT(stage) { enum stage stage; enum rr_wire_type due; };
+FIXTURE_VARIANT_ADD(stage, awaits_hello) { AWAITS_HELLO, RR_WIRE_HELLO };
+FIXTURE_VARIANT_ADD(stage, awaits_proof) { AWAITS_PROOF, RR_WIRE_PROOF };
 FIXTURE_VARIANT_ADD(stage, awaits_lane) { AWAITS_LANE };
-FIXTURE_VARIANT_ADD(stage, queued) { QUEUED };
-FIXTURE_VARIANT_ADD(stage, open) { OPEN };
+FIXTURE_VARIANT_ADD(stage, queued) { QUEUED, RR_WIRE_PING };
+FIXTURE_VARIANT_ADD(stage, open) { OPEN, RR_WIRE_PING };
 /* clang-format on */
 
 FIXTURE_SETUP(stage)
@@ -102,42 +102,21 @@ static void reach_stage(struct remote *remote, int listener, enum stage stage)
 	}
 }
 
-TEST_F(stage, malformed_message_ends_the_link_at_once)
+TEST_F_TIMEOUT(stage, malformed_message_ends_the_link_at_once, LONG_TIMEOUT)
 {
-	static const struct {
-		size_t bytes;
-		struct rr_wire_header header;
-	} rows[] = {
-		{ 0 },
-		{ 7, { RR_WIRE_CREDIT, CONTROL } },
-		{ 16, { RR_WIRE_CREDIT, CONTROL, 9 } },
-		{ RR_WIRE_HEAD_SIZE, { RR_WIRE_CREDIT, CONTROL, 255 } },
-		{ RR_WIRE_HEAD_SIZE + 1, { RR_WIRE_CREDIT, CONTROL } },
-		{ 8, { 200, CONTROL } },
-		{ 8, { RR_WIRE_CREDIT, 0 } },
-		{ 8, { RR_WIRE_CREDIT, CONTROL, .credits = { 0, 0, 0, 200 } } },
-		{ 8, { RR_WIRE_SERVICE, 255 } },
-		{ 8, { RR_WIRE_SERVICE, 1 } },
-		{ 8, { RR_WIRE_SERVICE, 0 } },
-		{ 8, { RR_WIRE_WRITTEN, 0 } },
-		{ 8, { RR_WIRE_PONG, CONTROL } },
-		{ 8, { RR_WIRE_READY, CONTROL } },
-	};
 	struct rdmaring_options keyed = keyed_options();
+	const struct breach *breach = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		unsigned char bytes[RR_WIRE_HEAD_SIZE + 1] = {};
+	while ((breach = next_breach(breach, variant->due))) {
 		long long start = now_ms();
 		struct remote remote;
 
-		set_context("row %zu", i);
 		reach_stage(&remote, self->listener, variant->stage);
-		memcpy(bytes, &rows[i].header, sizeof(rows[i].header));
-		verbs_send_bytes(remote.peer, bytes, rows[i].bytes);
+		send_breach(remote.peer, breach);
 		if (variant->stage != OPEN)
 			verbs_await_end(remote.peer);
 		else if (remote_await_end(&remote) != EPROTO)
-			CHECK(rows[i].bytes > RR_WIRE_HEAD_SIZE);
+			CHECK(overruns_buffer(breach));
 		/* It was the message that ended it. */
 		CHECK(now_ms() - start < HANDSHAKE_TIMEOUT_MS);
 	}
@@ -173,6 +152,48 @@ TEST_F(wire, impossible_request_is_refused_with_a_reason)
 		say_hello(peer, self->listener);
 		CHECK_EQ(verbs_await_end(peer), i < 2 ? RR_WIRE_UNSUPPORTED : RR_WIRE_INVALID);
 	}
+	expect_service(self->listener, NULL);
+}
+
+TEST_F(wire, truncated_hello_is_refused_with_a_reason)
+{
+	const size_t parameters = offsetof(struct rr_wire_hello, parameters);
+	const size_t lengths[] = { 0, parameters, parameters + sizeof(__le32) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		struct verbs_peer *peer = verbs_new();
+
+		set_context("%zu bytes", lengths[i]);
+		prepare_hello(peer, WRITE, false);
+		CHECK_EQ(verbs_connect(peer, address_of(self->listener),
+				       sizeof(struct rr_wire_greeting)),
+			 0);
+		verbs_send(peer, RR_WIRE_HELLO, &peer->transcript.hello, lengths[i]);
+		CHECK_EQ(verbs_await_end(peer),
+			 lengths[i] > parameters ? RR_WIRE_INVALID : RR_WIRE_UNSUPPORTED);
+	}
+	expect_service(self->listener, NULL);
+}
+
+TEST_F(wire, lane_that_is_too_deep_or_opens_with_data_is_never_offered)
+{
+	struct verbs_peer *peer = verbs_new();
+
+	prepare_hello(peer, RDMARING_PROTOCOL_SEND, false);
+	peer->transcript.hello.packets = htole32(RDMARING_MAX_WINDOW + 1);
+	say_hello(peer, self->listener);
+	CHECK_EQ(verbs_receive(peer).header.type, 0);
+	verbs_free(peer);
+
+	peer = verbs_new();
+	prepare_hello(peer, RDMARING_PROTOCOL_SEND, false);
+	say_hello(peer, self->listener);
+	CHECK_EQ(verbs_connect_lane(peer, address_of(self->listener),
+				    verbs_expect(peer, RR_WIRE_LANE).body),
+		 0);
+	verbs_post(peer, peer->lane, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, "data", 4);
+	CHECK_EQ(verbs_receive(peer).header.type, 0);
+	CHECK_EQ(events_now(self->listener, POLLIN), 0);
 	expect_service(self->listener, NULL);
 }
 
@@ -244,112 +265,6 @@ TEST_F(wire, proof_is_good_once_for_one_role_and_one_request)
 	verbs_prove(peer, RR_WIRE_ROLE_CONNECTOR, KEY, proof);
 	expect_rejection(peer, proof, sizeof(proof));
 	CHECK_EQ(events_now(listener, POLLIN), 0);
-}
-
-/* The module connects to @peer, and says hello. */
-static int lure_connector(struct verbs_peer *peer, const struct rdmaring_options *options)
-{
-	int fd = start_connect(verbs_listen(peer), options);
-	struct verbs_message hello;
-
-	CHECK(verbs_accept(peer));
-	hello = verbs_expect(peer, RR_WIRE_HELLO);
-	memcpy(&peer->transcript.hello, hello.body, sizeof(peer->transcript.hello));
-	return fd;
-}
-
-TEST_F(wire, connector_refuses_a_reflected_replayed_or_missing_proof)
-{
-	enum {
-		GENUINE,
-		REPLAYED,
-		REFLECTED,
-		SKIPPED,
-		TRICKS
-	};
-	struct rdmaring_options options = keyed_options();
-	unsigned char proof[RR_WIRE_PROOF_SIZE];
-
-	for (int trick = 0; trick < TRICKS; trick++) {
-		struct verbs_peer *peer = verbs_new();
-		int fd = lure_connector(peer, &options);
-		struct verbs_message theirs;
-
-		set_context("trick %d", trick);
-		if (trick != SKIPPED) {
-			verbs_send(peer, RR_WIRE_CHALLENGE, "", 0);
-			theirs = verbs_expect(peer, RR_WIRE_PROOF);
-		}
-		if (trick == GENUINE)
-			verbs_prove(peer, RR_WIRE_ROLE_LISTENER, KEY, proof);
-		verbs_send(peer, RR_WIRE_READY, trick == REFLECTED ? theirs.body : proof,
-			   sizeof(proof));
-		if (trick == GENUINE) {
-			/* Only a link that is ready answers this. */
-			verbs_send(peer, RR_WIRE_PING, "", 0);
-			verbs_expect(peer, RR_WIRE_PONG);
-		} else {
-			CHECK_EQ(finish_connect(fd), trick == SKIPPED ? EPROTO : EKEYREJECTED);
-		}
-		verbs_free(peer);
-	}
-}
-
-TEST_F(wire, connector_takes_no_more_than_it_asked_for)
-{
-	/* Type, ring size, packet size and alignment. */
-	static const uint32_t rows[][4] = {
-		{ RR_WIRE_ACCEPT, 2 * TEST_RING, 0, 8 },
-		{ RR_WIRE_ACCEPT, 12288, 0, 8 },
-		{ RR_WIRE_ACCEPT, 0, 0, 8 },
-		{ RR_WIRE_ACCEPT, TEST_RING, 64, 8 },
-		{ RR_WIRE_ACCEPT, TEST_RING, 0, 0 },
-		{ RR_WIRE_ACCEPT, TEST_RING, 0, TEST_RING },
-		{ RR_WIRE_RING },
-		{ RR_WIRE_STATE },
-		{ RR_WIRE_ACCEPT, TEST_RING, 0, 8 },
-	};
-	struct rdmaring_options options = options_for(WRITE, TEST_RING);
-
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct verbs_peer *peer = verbs_new();
-		int fd = lure_connector(peer, &options);
-		__le32 message[4];
-
-		set_context("row %zu", i);
-		for (int field = 0; field < 4; field++)
-			message[field] = htole32(rows[i][field]);
-		verbs_send(peer, RR_WIRE_READY, "", 0);
-		verbs_send(peer, RR_WIRE_SERVICE, message, sizeof(message));
-		/* The last is right, but only once. */
-		if (i == ARRAY_SIZE(rows) - 1) {
-			CHECK_EQ(finish_connect(fd), 0);
-			verbs_send(peer, RR_WIRE_SERVICE, message, sizeof(message));
-		}
-		CHECK_EQ(verbs_await_end(peer), RR_WIRE_VIOLATION);
-		CHECK_EQ(finish_connect(fd), EPROTO);
-	}
-}
-
-TEST_F(wire, connector_names_a_foreign_listener_and_tames_its_text)
-{
-	struct rr_wire_goodbye goodbye = { .reason = htole32(1000) };
-	struct verbs_peer *peer = verbs_new();
-	int fd = lure_connector(peer, NULL);
-
-	memset(goodbye.text, '%', sizeof(goodbye.text));
-	memcpy(goodbye.text, "evil\033[2J\n\xff%n%s", 14);
-	verbs_send(peer, RR_WIRE_GOODBYE, &goodbye, sizeof(goodbye));
-	CHECK_EQ(finish_connect(fd), ECONNRESET);
-	CHECK_WHY("evil");
-	CHECK_WHY("%n%s");
-
-	peer = verbs_new();
-	peer->transcript.reply.magic = 0;
-	fd = start_connect(verbs_listen(peer), NULL);
-	verbs_accept(peer);
-	CHECK_EQ(finish_connect(fd), EPROTO);
-	CHECK_WHY("not rdmaring");
 }
 
 TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEOUT)

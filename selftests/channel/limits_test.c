@@ -182,29 +182,4 @@ TEST_F_TIMEOUT(protocol, cycles_return_every_resource, LONG_TIMEOUT)
 	EVENTUALLY(vmalloc_areas() == areas);
 }
 
-TEST_F(protocol, stopped_process_is_not_taken_for_dead)
-{
-	struct end a, b;
-	pid_t child;
-
-	self->options.peer_timeout_ms = 1000;
-	open_ends(&a, &b, &self->options);
-	child = spawn();
-	if (!child) {
-		raise(SIGSTOP);
-		while (CHECK_OK(try_receive(&b, 0)))
-			;
-		_exit(0);
-	}
-	close_end(&b);
-	await_stop(child);
-	fill_ring(&a, 1000);
-	CHECK_FAILS(rdmaring_drain(a.fd, 1300), ETIMEDOUT);
-	CHECK_EQ(info_of(a.fd).error, 0);
-	CHECK_OK(kill(child, SIGCONT));
-	CHECK_OK(rdmaring_drain(a.fd, -1));
-	CHECK_OK(rdmaring_shutdown(a.fd));
-	reap(child);
-}
-
 TEST_HARNESS_MAIN

@@ -196,6 +196,7 @@ TEST_F_TIMEOUT(outage, silent_machine_is_reported_and_a_stopped_process_is_not, 
 	struct end idle[3], stalled[3];
 	const int timeout_ms = 3000;
 	pid_t child, parent = getpid();
+	long long cut;
 
 	for (int i = 0; i < 3; i++) {
 		struct rdmaring_options options = options_for(i + 1, TEST_RING);
@@ -220,6 +221,8 @@ TEST_F_TIMEOUT(outage, silent_machine_is_reported_and_a_stopped_process_is_not, 
 	meet(_metadata->name, 0, "alive");
 	if (!listens())
 		set_link("down");
+	meet(_metadata->name, 0, "cut");
+	cut = now_ms();
 	for (int i = 0; i < 3; i++) {
 		CHECK_FAILS(try_receive(&idle[i], 0), ETIMEDOUT);
 		CHECK_WHY(getenv("RDMARING_TEST_PEER"));
@@ -227,6 +230,8 @@ TEST_F_TIMEOUT(outage, silent_machine_is_reported_and_a_stopped_process_is_not, 
 		expect_messages(&stalled[i], 16, 1000);
 		CHECK_FAILS(try_read(&stalled[i], 1), ETIMEDOUT);
 	}
+	TH_LOG("reported after %lld ms of %d", now_ms() - cut, timeout_ms);
+	CHECK_RANGE(now_ms() - cut, 0, timeout_ms + LATENESS_MS);
 }
 
 TEST_HARNESS_MAIN

@@ -11,6 +11,8 @@
 
 /* How long a test waits for something that must happen. */
 #define PATIENCE_MS 20000
+/* How late a busy emulator may be with something that has a deadline. */
+#define LATENESS_MS 1000
 
 #define CHECK_STRING(x) #x
 #define CHECK_PLACE(line, text) (__FILE__ ":" CHECK_STRING(line) ": " text)

@@ -79,9 +79,11 @@ static enum rdma_cm_event_type next_event(struct verbs_peer *peer,
 
 static void post_receive(struct verbs_peer *peer, unsigned int index)
 {
-	struct ibv_sge buffer = { (uintptr_t)&peer->inbox[index], RR_WIRE_HEAD_SIZE,
-				  peer->mr->lkey };
-	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &buffer, .num_sge = 1 }, *bad;
+	struct ibv_sge parts[] = {
+		{ (uintptr_t)&peer->inbox[index], RR_WIRE_HEAD_SIZE, peer->mr->lkey },
+		{ (uintptr_t)peer->data, sizeof(peer->data), peer->mr->lkey },
+	};
+	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = parts, .num_sge = 2 }, *bad;
 
 	/* It may fail once the connection has ended. */
 	ibv_post_recv(peer->main->qp, &wr, &bad);
@@ -108,7 +110,7 @@ static void create_domain(struct verbs_peer *peer, struct ibv_context *device)
 
 static void create_queue_pair(struct verbs_peer *peer, struct rdma_cm_id *id)
 {
-	struct ibv_qp_init_attr attributes = { .cap = { 4, VERBS_RECEIVES, 1, 1 },
+	struct ibv_qp_init_attr attributes = { .cap = { 4, VERBS_RECEIVES, 1, 2 },
 					       .qp_type = IBV_QPT_RC,
 					       .sq_sig_all = 1 };
 
@@ -291,6 +293,8 @@ static struct verbs_message receive_any(struct verbs_peer *peer)
 
 		message.header.type = RR_WIRE_WRITTEN;
 		memcpy(message.body, &written, sizeof(written));
+	} else if (completion.byte_len > RR_WIRE_HEAD_SIZE) {
+		message = peer->inbox[completion.wr_id];
 	} else {
 		memcpy(&message, &peer->inbox[completion.wr_id], completion.byte_len);
 		CHECK_EQ(completion.byte_len, sizeof(message.header) + message.header.length);

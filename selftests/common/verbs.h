@@ -10,8 +10,10 @@
 #include "kmod/link/wire.h"
 
 #define VERBS_RECEIVES 96
-#define VERBS_SCRATCH 4096
+#define VERBS_PAGE 4096
+#define VERBS_SCRATCH (2 * VERBS_PAGE)
 #define VERBS_SERVICE_CHANNEL 1
+#define VERBS_SERVICE_DSM 2
 
 struct verbs_message {
 	struct rr_wire_header header;
@@ -34,6 +36,8 @@ struct verbs_peer {
 	uint8_t owed[RR_WIRE_CLASSES];
 	bool ended;
 	struct verbs_message inbox[VERBS_RECEIVES];
+	/* The data behind the head of the last message that had any. */
+	unsigned char data[VERBS_PAGE];
 	unsigned char scratch[VERBS_SCRATCH];
 };
 

@@ -136,6 +136,32 @@ users_see_only_their_own() {
 	expect_status 1 "${AS_OUTSIDER[@]}" rdmaring stat
 }
 
+# sees_only PORT PREFIX...: stat shows one listener, at that port, and no channel
+sees_only() {
+	local text
+
+	text=$("${@:2}" rdmaring stat --json)
+	expect_json "(.listeners | length == 1), (.listeners[0].local | endswith(\":$1\")),
+		.channels == []" "$text"
+}
+
+neighbours_stay_apart() {
+	local elsewhere
+
+	start_scene secret "${AS_ALICE[@]}"
+	"${AS_BOB[@]}" rdmaring listen "$ADDR:7001" &
+	unshare --net "${AS_ALICE[@]}" rdmaring listen 0.0.0.0:7002 2>announced &
+	elsewhere=$!
+	eventually grep -q 'listening on' announced
+	eventually metric_is listeners 2
+	sees_only 7001 "${AS_BOB[@]}"
+	sees_only 7002 nsenter --net --target "$elsewhere"
+	sees_only 7002 nsenter --net --target "$elsewhere" "${AS_ALICE[@]}"
+	expect_json "[.listeners[].local] == [\"$address\"], (.channels | length == 2)" \
+		"$("${AS_ALICE[@]}" rdmaring stat --json)"
+	expect_json "[.listeners[].local] == [\"$address\", \"$ADDR:7001\"]" "$(rdmaring stat --json)"
+}
+
 nodes_are_listed() {
 	eventually nothing_is_left
 	start_region 'a "b" \c'
@@ -228,5 +254,6 @@ tracepoints_fire() {
 }
 
 tap_run figures_match_known_traffic totals_outlive_a_channel refusals_count_by_cause \
-	users_see_only_their_own nodes_are_listed names_stay_text prometheus_output_is_valid \
-	watch_follows_changes queue_pairs_show_in_rdma_resource tracepoints_fire
+	users_see_only_their_own neighbours_stay_apart nodes_are_listed names_stay_text \
+	prometheus_output_is_valid watch_follows_changes queue_pairs_show_in_rdma_resource \
+	tracepoints_fire

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Fails each allocation and user copy of the calls of shared memory in turn. */
+#include "fault.h"
+#include "trio.h"
+
+static struct rdmaring_dsm_options keyed_options(int nodes)
+{
+	struct rdmaring_dsm_options options = region_options(nodes);
+
+	options.key = "a key of some length";
+	options.key_length = 20;
+	return options;
+}
+
+static void try_lead(struct attempt *attempt)
+{
+	struct rdmaring_dsm_options options = keyed_options(2);
+
+	options.leader = host_port(local_host(), 0);
+	arm(attempt);
+	close(disarm(attempt, rdmaring_dsm_open(&options)));
+}
+
+static void try_follow(struct attempt *attempt)
+{
+	struct rdmaring_dsm_options options = keyed_options(3);
+	int leader = open_rank(&options, 0);
+
+	options.rank = 1;
+	arm(attempt);
+	close(disarm(attempt, rdmaring_dsm_open(&options)));
+	close(leader);
+}
+
+TEST_F(trio, each_fault_in_joining_fails_cleanly)
+{
+	if (!allow_faults())
+		SKIP(return, "the kernel has no fault injection");
+	CHECK(fail_each_point(try_lead, 0, NULL) > 1);
+	CHECK(fail_each_point(try_follow, 1, NULL) > 1);
+	pass_barrier(node, 3);
+}
+
+static void try_attach(struct attempt *attempt)
+{
+	arm(attempt);
+	close(disarm(attempt, rdmaring_dsm_attach(trio_options.name, 1)));
+}
+
+static void try_map(struct attempt *attempt)
+{
+	struct rdmaring_dsm *dsm;
+
+	arm(attempt);
+	dsm = rdmaring_dsm_map(rdmaring_dsm_fd(node[1]), RDMARING_DSM_ANY_ADDRESS);
+	disarm(attempt, dsm ? 0 : -1);
+	if (dsm)
+		rdmaring_dsm_leave(dsm);
+}
+
+/* A lock that was refused is not held, and one that was granted is. */
+static void try_lock(struct attempt *attempt)
+{
+	void *name = page_at(node[1], 0, 0), *same = translate(node[2], node[1], name);
+
+	arm(attempt);
+	if (!disarm(attempt, rdmaring_dsm_lock(node[1], name, 0, -1))) {
+		CHECK_FAILS(rdmaring_dsm_lock(node[2], same, 0, BRIEF_MS), ETIMEDOUT);
+		CHECK_OK(rdmaring_dsm_unlock(node[1], name));
+	}
+	take_lock(node[2], same, 0);
+	CHECK_OK(rdmaring_dsm_unlock(node[2], same));
+}
+
+static void try_write(struct attempt *attempt)
+{
+	uint64_t value = attempt->nth;
+	void *word = page_at(node[1], 0, 1);
+	bool written;
+
+	WORD(node[2], 0, 1) = 0;
+	arm(attempt);
+	written = !disarm(attempt, rdmaring_dsm_write(node[1], word, &value, sizeof(value)));
+	CHECK_EQ(WORD(node[2], 0, 1), written ? value : 0);
+}
+
+static void try_alloc(struct attempt *attempt)
+{
+	void *object;
+
+	arm(attempt);
+	object = rdmaring_dsm_alloc(node[1], attempt->nth % 2 ? 64 : PAGE, 0, 0);
+	disarm(attempt, object ? 0 : -1);
+	CHECK_OK(rdmaring_dsm_free(node[1], object));
+}
+
+TEST_F(trio, each_fault_in_a_call_leaves_the_region_whole)
+{
+	fault_step *const steps[] = { try_attach, try_map, try_lock, try_write, try_alloc };
+
+	if (!allow_faults())
+		SKIP(return, "the kernel has no fault injection");
+	for (size_t step = 0; step < ARRAY_SIZE(steps); step++)
+		CHECK(fail_each_point(steps[step], step, NULL) > 0);
+	pass_barrier(node, 3);
+}
+
+TEST_HARNESS_MAIN
