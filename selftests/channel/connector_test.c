@@ -139,7 +139,7 @@ TEST(refused_lane_fails_the_connection)
 
 TEST(truncated_token_is_extended_with_zeroes)
 {
-	const unsigned char token[RR_WIRE_TOKEN_SIZE] = "abc";
+	static const unsigned char token[RR_WIRE_TOKEN_SIZE] = "abc";
 	struct rdmaring_options options = lure_options(SEND, false);
 	struct verbs_message message = { { RR_WIRE_LANE, RR_WIRE_CONTROL_CLASS, 3 }, "abcdefgh" };
 	struct remote remote;

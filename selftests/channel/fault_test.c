@@ -58,7 +58,7 @@ static void try_map(struct attempt *attempt)
 
 TEST_F_TIMEOUT(protocol, each_fault_in_set_up_fails_cleanly, 600)
 {
-	fault_step *const steps[] = { try_listen, try_connect, try_accept, try_map };
+	const fault_step steps[] = { try_listen, try_connect, try_accept, try_map };
 
 	GUEST_ONLY();
 	if (!allow_faults())

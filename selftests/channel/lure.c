@@ -115,10 +115,12 @@ static void send_ring(struct remote *remote)
 	verbs_send(remote->peer, RR_WIRE_SERVICE, &ring, sizeof(ring));
 }
 
+typedef void (*lure_step)(struct remote *remote);
+
 void lure(struct remote *remote, const struct rdmaring_options *options, enum awaited stage)
 {
 	bool packets = options->protocol == RDMARING_PROTOCOL_SEND;
-	void (*const steps[])(struct remote *) = {
+	const lure_step steps[] = {
 		[AWAITS_CHALLENGE] = options->key ? send_challenge : NULL,
 		[AWAITS_TOKEN] = packets ? send_token : NULL,
 		[AWAITS_LANE] = packets ? open_lane : NULL,

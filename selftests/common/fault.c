@@ -47,7 +47,7 @@ long disarm(struct attempt *attempt, long result)
 	return result;
 }
 
-unsigned int fail_each_point(fault_step *step, int number, const void *options)
+unsigned int fail_each_point(fault_step step, int number, const void *options)
 {
 	struct attempt attempt = { options, CHECK_OK(open(FAIL_NTH, O_RDWR)) };
 

@@ -13,7 +13,7 @@ struct attempt {
 };
 
 /* Makes one call between arm() and disarm(), and checks what it left. */
-typedef void fault_step(struct attempt *attempt);
+typedef void (*fault_step)(struct attempt *attempt);
 
 /* False if the kernel cannot inject faults. */
 bool allow_faults(void);
@@ -21,6 +21,6 @@ void arm(struct attempt *attempt);
 /* Takes the result of the armed call, which must succeed unless it met the fault. */
 long disarm(struct attempt *attempt, long result);
 /* Repeats @step until it meets no fault. Returns how many it has met. */
-unsigned int fail_each_point(fault_step *step, int number, const void *options);
+unsigned int fail_each_point(fault_step step, int number, const void *options);
 
 #endif /* SELFTESTS_FAULT_H */

@@ -96,7 +96,7 @@ static void try_alloc(struct attempt *attempt)
 
 TEST_F(trio, each_fault_in_a_call_leaves_the_region_whole)
 {
-	fault_step *const steps[] = { try_attach, try_map, try_lock, try_write, try_alloc };
+	const fault_step steps[] = { try_attach, try_map, try_lock, try_write, try_alloc };
 
 	if (!allow_faults())
 		SKIP(return, "the kernel has no fault injection");
