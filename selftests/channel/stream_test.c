@@ -20,6 +20,12 @@ FIXTURE_VARIANT_ADD(stream, polled) { RDMARING_PROTOCOL_POLLED };
 FIXTURE_VARIANT_ADD(stream, send) { RDMARING_PROTOCOL_SEND };
 /* clang-format on */
 
+/* The sockets of Linux 6.1 do not know RWF_NOWAIT. */
+static void check_nowait(ssize_t result, bool is_channel)
+{
+	CHECK_FAILS(result, !is_channel && errno == EOPNOTSUPP ? EOPNOTSUPP : EAGAIN);
+}
+
 static int tcp_socket(void)
 {
 	int fd = CHECK_OK(socket(AF_INET, SOCK_STREAM, 0)), size = TEST_RING, segment = 2000,
@@ -171,7 +177,7 @@ TEST_F(stream, nonblocking_calls_give_eagain)
 	size_t held;
 	int on = 1;
 
-	CHECK_FAILS(preadv2(self->b.fd, &byte, 1, -1, RWF_NOWAIT), EAGAIN);
+	check_nowait(preadv2(self->b.fd, &byte, 1, -1, RWF_NOWAIT), variant->protocol);
 	CHECK_OK(ioctl(self->b.fd, FIONBIO, &on));
 	CHECK_FAILS(try_read(&self->b, 1), EAGAIN);
 
@@ -180,7 +186,7 @@ TEST_F(stream, nonblocking_calls_give_eagain)
 	CHECK_RANGE(held, 1, LARGE - 1);
 	set_nonblocking(self->a.fd, false);
 	held += fill_stream(&self->a);
-	CHECK_FAILS(pwritev2(self->a.fd, &byte, 1, -1, RWF_NOWAIT), EAGAIN);
+	check_nowait(pwritev2(self->a.fd, &byte, 1, -1, RWF_NOWAIT), variant->protocol);
 	set_nonblocking(self->b.fd, false);
 	expect_bytes(&self->b, held);
 }
@@ -298,7 +304,7 @@ TEST_F(stream, blocked_reader_holds_up_nobody)
 
 	task_block(&first, call_read, &self->b);
 	task_block(&second, call_read, &self->b);
-	CHECK_FAILS(preadv2(self->b.fd, &byte, 1, -1, RWF_NOWAIT), EAGAIN);
+	check_nowait(preadv2(self->b.fd, &byte, 1, -1, RWF_NOWAIT), variant->protocol);
 	CHECK_EQ(bytes_readable(self->b.fd), 0);
 	deliver(&self->b, &self->a, 10);
 	shut_down(&self->a);
