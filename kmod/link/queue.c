@@ -133,8 +133,8 @@ static void work_failed(struct rr_queue *queue, enum ib_wc_status status)
 {
 	struct rr_link *link = queue->link;
 
-	/* That is what siw calls a send on a socket that the peer has closed. */
-	if (status == IB_WC_LOC_QP_OP_ERR && !link->has_immediate)
+	/* That is what rxe and siw call a packet that their socket would not take. */
+	if (status == IB_WC_LOC_QP_OP_ERR && ib_uses_virt_dma(link->pd->device))
 		status = IB_WC_WR_FLUSH_ERR;
 
 	switch (status) {
