@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Turns the output of "rdmaring bench --json" into the lines that "measure" keeps.
 .results[]
-| ([ "rdmaring", (.protocol // empty | select(. != "write")), (.mode // empty | select(. != "copy")) ]
+| ([ "rdmaring", (.protocol // empty | select(. != "write")), (.mode // empty | select(. != "copy")),
+     (.wait // empty | select(. != "block")) ]
    | join(" ")) as $contender
 | ([ .benchmark, .workload // empty,
      first({ channels, keys, nodes } | to_entries[] | select(.value) | "\(.key)=\(.value)") ]
