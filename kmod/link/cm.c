@@ -7,6 +7,7 @@
 #define RESOLVE_TIMEOUT_MS 3000
 /* rxe takes 7 for "for ever". */
 #define RETRIES 6
+#define NUDGE_INTERVAL (HZ / 20)
 
 static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
@@ -380,11 +381,40 @@ static void speak_first(struct rr_queue *queue)
 	struct rr_link *link = queue->link;
 
 	spin_lock_bh(&link->lock);
+	link->nudge_at = jiffies + NUDGE_INTERVAL;
 	if (queue == &link->main)
 		rr_handshake_begin(link);
 	else if (link->life == RR_LIFE_ALIVE && !rr_queue_post(queue, &opener, RR_WORK_PLAIN))
 		rr_handshake_lane_opened(link);
 	spin_unlock_bh(&link->lock);
+}
+
+static void nudge(struct rr_queue *queue)
+{
+	struct ib_rdma_wr nothing = { .wr.opcode = IB_WR_RDMA_WRITE };
+
+	if (queue->link->life == RR_LIFE_ALIVE && rr_queue_room(queue) > RR_CONTROL_SLOTS)
+		rr_queue_post(queue, &nothing.wr, RR_WORK_PLAIN);
+}
+
+/*
+ * What reaches siw just as it accepts stays in its socket until more arrives, so a
+ * connector that has to wait sends empty writes. Returns the time until the next one.
+ */
+unsigned long rr_cm_nudge(struct rr_link *link)
+{
+	unsigned long now = jiffies;
+
+	lockdep_assert_held(&link->lock);
+	if (link->has_immediate || link->passive || link->stage == RR_STAGE_CONNECTING)
+		return MAX_JIFFY_OFFSET;
+	if (time_before(now, link->nudge_at))
+		return link->nudge_at - now;
+	nudge(&link->main);
+	if (link->stage == RR_STAGE_AWAIT_READY && link->lane.connected)
+		nudge(&link->lane);
+	link->nudge_at = now + NUDGE_INTERVAL;
+	return NUDGE_INTERVAL;
 }
 
 static bool is_due(struct rr_queue *queue, enum rr_event event)

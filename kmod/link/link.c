@@ -261,8 +261,8 @@ static unsigned long link_check_timers(struct rr_link *link)
 	unsigned long now = jiffies;
 
 	lockdep_assert_held(&link->lock);
-	if (link->stage == RR_STAGE_READY && link->life == RR_LIFE_ALIVE)
-		delay = rr_heartbeat_tick(link);
+	if (link->life == RR_LIFE_ALIVE)
+		delay = link->stage == RR_STAGE_READY ? rr_heartbeat_tick(link) : rr_cm_nudge(link);
 	if (!link->deadline_cause)
 		return delay;
 	if (time_before(now, link->deadline))

@@ -47,7 +47,9 @@ void lure_accept_lane(struct verbs_peer *peer, const struct rr_wire_greeting *re
 	struct ibv_qp_init_attr attributes = {
 		.send_cq = peer->sent, .cap = { 4, 1, 1, 1 }, .qp_type = IBV_QPT_RC, .sq_sig_all = 1
 	};
-	struct ibv_recv_wr opener = {}, *bad;
+	/* The siw library takes no receive without a buffer. */
+	struct ibv_sge buffer = { (uintptr_t)peer->data, 8, peer->mr->lkey };
+	struct ibv_recv_wr opener = { .sg_list = &buffer, .num_sge = 1 }, *bad;
 
 	CHECK_OK(rdma_create_qp(peer->lane, peer->pd, &attributes));
 	CHECK_EQ(ibv_post_recv(peer->lane->qp, &opener, &bad), 0);

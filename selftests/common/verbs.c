@@ -12,6 +12,8 @@
 #include "machine.h"
 #include "verbs.h"
 
+#define NUDGE_MS 100
+
 struct verbs_peer *verbs_new(void)
 {
 	struct verbs_peer *peer = CHECK_PTR(calloc(1, sizeof(*peer)));
@@ -229,12 +231,33 @@ static bool has_ended(struct verbs_peer *peer)
 	return peer->ended;
 }
 
+/* See rr_cm_nudge(). */
+static void nudge(struct verbs_peer *peer)
+{
+	const struct ibv_send_wr nothing = { .opcode = IBV_WR_RDMA_WRITE };
+
+	if (peer->listener || peer->pd->context->device->transport_type != IBV_TRANSPORT_IWARP)
+		return;
+	verbs_post(peer, peer->main, nothing, NULL, 0);
+	if (peer->lane && peer->lane->qp)
+		verbs_post(peer, peer->lane, nothing, NULL, 0);
+}
+
 /* Returns false if the connection ends first. */
 static bool await_completion(struct verbs_peer *peer, struct ibv_cq *cq, struct ibv_wc *completion)
 {
+	long long nudge_at = now_ms() + NUDGE_MS;
 	int found;
 
-	EVENTUALLY((found = CHECK_OK(ibv_poll_cq(cq, 1, completion))) || has_ended(peer));
+	for (int waited_ms = 0;; check_pause(&waited_ms, CHECK_HERE("a completion"))) {
+		found = CHECK_OK(ibv_poll_cq(cq, 1, completion));
+		if (found || has_ended(peer))
+			break;
+		if (cq == peer->received && now_ms() > nudge_at) {
+			nudge(peer);
+			nudge_at = now_ms() + NUDGE_MS;
+		}
+	}
 	return found || ibv_poll_cq(cq, 1, completion) > 0;
 }
 
