@@ -11,6 +11,20 @@
 
 static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
+/*
+ * rdma_destroy_id() lets a removal go on before it puts the id's GID entry, and the core
+ * oopses if the GID table is gone by then. A reference holds the removal back.
+ */
+void rr_cm_destroy_id(struct rdma_cm_id *id)
+{
+	struct ib_device *device = READ_ONCE(id->device);
+	bool held = device && ib_device_try_get(device);
+
+	rdma_destroy_id(id);
+	if (held)
+		ib_device_put(device);
+}
+
 void rr_greeting_init(struct rr_wire_greeting *greeting, u8 service, unsigned int timeout_ms)
 {
 	*greeting = (struct rr_wire_greeting){

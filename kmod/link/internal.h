@@ -263,6 +263,7 @@ void rr_greeting_init(struct rr_wire_greeting *greeting, u8 service, unsigned in
 bool rr_greeting_read(struct rr_wire_greeting *greeting, const struct rdma_cm_event *event);
 void rr_cm_attach(struct rr_queue *queue, struct rdma_cm_id *id, const struct rdma_cm_event *event);
 void rr_cm_advance(struct rr_queue *queue);
+void rr_cm_destroy_id(struct rdma_cm_id *id);
 unsigned long rr_cm_nudge(struct rr_link *link);
 
 /* listener.c */

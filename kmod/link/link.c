@@ -236,9 +236,9 @@ static void link_teardown(struct rr_link *link)
 		ib_dealloc_pd(link->pd);
 	}
 	if (link->lane.id)
-		rdma_destroy_id(link->lane.id);
+		rr_cm_destroy_id(link->lane.id);
 	if (link->main.id)
-		rdma_destroy_id(link->main.id);
+		rr_cm_destroy_id(link->main.id);
 	mutex_unlock(&link->mutex);
 
 	spin_lock_bh(&link->lock);

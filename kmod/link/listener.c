@@ -212,7 +212,7 @@ static void stop_listening(struct rr_listener *listener)
 
 	lockdep_assert_held(&listener->mutex);
 	if (listener->id)
-		rdma_destroy_id(listener->id);
+		rr_cm_destroy_id(listener->id);
 	listener->id = NULL;
 	listener->ops = NULL;
 	spin_lock_bh(&listener->lock);
