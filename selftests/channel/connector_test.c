@@ -61,13 +61,18 @@ TEST_F_TIMEOUT(stage, malformed_message_fails_the_connection, LONG_TIMEOUT)
 
 	while ((breach = next_breach(breach, variant->due))) {
 		struct remote remote;
+		bool is_iwarp;
 		int error;
 
 		lure(&remote, &self->options, variant->stage);
+		is_iwarp = verbs_is_iwarp(remote.peer);
 		send_breach(remote.peer, breach);
 		error = await_failure(&remote);
 		if (!overruns_buffer(breach))
 			CHECK_EQ(error, EPROTO);
+		/* siw takes 10 s to give up on a lane that nobody answers, so one row will do. */
+		if (variant->stage == AWAITS_LANE && is_iwarp)
+			break;
 	}
 	if (in_guest())
 		await_module_idle();

@@ -342,6 +342,8 @@ TEST_F(protocol, aligned_payloads_can_be_pinned_for_direct_io)
 	struct end a, b;
 	int pipes[2];
 
+	if (process_vm_writev(getpid(), NULL, 0, NULL, 0, 0) && errno == ENOSYS)
+		SKIP(return, "the kernel has no process_vm_writev");
 	self->options.alignment = 4096;
 	open_ends(&a, &b, &self->options);
 	CHECK_OK(pipe(pipes));

@@ -41,7 +41,8 @@ long disarm(struct attempt *attempt, long result)
 	errno = error;
 	if (result < 0) {
 		CHECK(attempt->injected);
-		CHECK(errno == ENOMEM || errno == EFAULT);
+		/* siw's sockets report a failed allocation in their own ways. */
+		CHECK(errno == ENOMEM || errno == EFAULT || errno == ENFILE || errno == EADDRINUSE);
 		CHECK_WHY("");
 	}
 	return result;

@@ -95,7 +95,11 @@ static void create_domain(struct verbs_peer *peer, struct ibv_context *device)
 {
 	const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
 			   IBV_ACCESS_REMOTE_READ;
+	static struct ibv_cq *filler;
 
+	/* The siw library takes a queue at mapping offset 1 MiB for a failure, so this covers it. */
+	if (!filler && device->device->transport_type == IBV_TRANSPORT_IWARP)
+		filler = CHECK_PTR(ibv_create_cq(device, 32768, NULL, NULL, 0));
 	peer->pd = CHECK_PTR(ibv_alloc_pd(device));
 	peer->sent = CHECK_PTR(ibv_create_cq(device, 8, NULL, NULL, 0));
 	peer->received = CHECK_PTR(ibv_create_cq(device, VERBS_RECEIVES, NULL, NULL, 0));
@@ -231,12 +235,17 @@ static bool has_ended(struct verbs_peer *peer)
 	return peer->ended;
 }
 
+bool verbs_is_iwarp(const struct verbs_peer *peer)
+{
+	return peer->pd->context->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
 /* See rr_cm_nudge(). */
 static void nudge(struct verbs_peer *peer)
 {
 	const struct ibv_send_wr nothing = { .opcode = IBV_WR_RDMA_WRITE };
 
-	if (peer->listener || peer->pd->context->device->transport_type != IBV_TRANSPORT_IWARP)
+	if (peer->listener || !verbs_is_iwarp(peer))
 		return;
 	verbs_post(peer, peer->main, nothing, NULL, 0);
 	if (peer->lane && peer->lane->qp)

@@ -55,6 +55,7 @@ int verbs_connect_lane(struct verbs_peer *peer, const char *address, const void 
 const char *verbs_listen(struct verbs_peer *peer);
 /* Returns whether the connector took the reply. */
 bool verbs_accept(struct verbs_peer *peer);
+bool verbs_is_iwarp(const struct verbs_peer *peer);
 
 /* Posts one work request on bytes that it copies, and gives the status of its completion. */
 enum ibv_wc_status verbs_post(struct verbs_peer *peer, struct rdma_cm_id *id, struct ibv_send_wr wr,
