@@ -30,18 +30,29 @@ static void consume(struct rdmaring *ring)
 		CHECK(rdmaring_peek(ring, &data, 0) == SIZE && !rdmaring_release(ring));
 }
 
-static void measure(const char *name, void (*batch)(struct rdmaring *), struct rdmaring *ring)
+static void idle(struct rdmaring *ring)
+{
+}
+
+static double cheapest(void (*batch)(struct rdmaring *), struct rdmaring *ring)
 {
 	double least = INFINITY;
 
-	CHECK(ring);
 	for (int i = 0; i < BATCHES; i++) {
 		double start = nanoseconds();
 
 		batch(ring);
 		least = fmin(least, nanoseconds() - start);
 	}
-	printf("rdmaring\t%s\t%d\tinstructions\t%.1f\n", name, SIZE, least / BATCH);
+	return least;
+}
+
+/* Reading the clock is no part of the calls. */
+static void measure(const char *name, void (*batch)(struct rdmaring *), struct rdmaring *ring)
+{
+	CHECK(ring);
+	printf("rdmaring\t%s\t%d\tinstructions\t%.1f\n", name, SIZE,
+	       (cheapest(batch, ring) - cheapest(idle, ring)) / BATCH);
 }
 
 int main(void)
