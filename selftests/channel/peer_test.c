@@ -146,6 +146,8 @@ TEST_F(wire, polled_sender_reads_the_position_only_when_short_and_checks_it)
 	struct remote remote;
 
 	remote_open(&remote, self->listener, RDMARING_PROTOCOL_POLLED);
+	if (verbs_is_iwarp(remote.peer))
+		SKIP(return, "siw cannot give a process's memory addresses that start at 0");
 	for (int i = 0; i < 4; i++) {
 		send_message(&remote.end, 1008, 0);
 		EVENTUALLY(

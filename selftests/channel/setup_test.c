@@ -235,6 +235,16 @@ TEST_F(protocol, full_backlog_refuses_and_so_does_a_closed_listener)
 	CHECK_EQ(finish_connect(second), ECONNREFUSED);
 }
 
+/* Names the failure of a connector, for which an accept would wait for ever. */
+static bool has_connector(int listener, const struct end *connectors, int count)
+{
+	if (events_now(listener, POLLIN))
+		return true;
+	for (int i = 0; i < count; i++)
+		CHECK_EQ(info_of(connectors[i].fd).error, 0);
+	return false;
+}
+
 TEST_F_TIMEOUT(protocol, many_channels_and_listeners_stay_apart, LONG_TIMEOUT)
 {
 	const int count = scaled(16);
@@ -248,6 +258,7 @@ TEST_F_TIMEOUT(protocol, many_channels_and_listeners_stay_apart, LONG_TIMEOUT)
 	for (int i = 0; i < count; i++) {
 		struct end accepted;
 
+		EVENTUALLY(has_connector(listeners[i % 4], a, count));
 		adopt_end(&accepted, CHECK_OK(rdmaring_accept(listeners[i % 4], 0)));
 		for (index = i % 4; index < count; index += 4)
 			if (!strcmp(info_of(a[index].fd).local_address, accepted.info.peer_address))

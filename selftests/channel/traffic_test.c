@@ -118,12 +118,20 @@ static void forbid_system_calls(void)
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
+static bool has_seccomp_filters(void)
+{
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) && errno != EINVAL;
+}
+
 TEST_F(channel, batch_is_sent_and_taken_with_no_system_call)
 {
 	/* Less than the quarter of the ring after which a release returns credit. */
 	const int count = 10, length = 200;
-	pid_t child = spawn();
+	pid_t child;
 
+	if (!has_seccomp_filters())
+		SKIP(return, "the kernel has no seccomp filters");
+	child = spawn();
 	if (!child) {
 		forbid_system_calls();
 		for (int i = 0; i < count; i++)
@@ -145,8 +153,11 @@ TEST_F(channel, batch_is_sent_and_taken_with_no_system_call)
 
 TEST_F(channel, spinning_reader_makes_no_system_call)
 {
-	pid_t child = spawn();
+	pid_t child;
 
+	if (!has_seccomp_filters())
+		SKIP(return, "the kernel has no seccomp filters");
+	child = spawn();
 	if (!child) {
 		raise(SIGSTOP);
 		forbid_system_calls();
