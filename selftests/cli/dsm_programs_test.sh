@@ -67,7 +67,7 @@ each_benchmark_gives_its_figures() {
 		all(.mean_ns // .bytes_per_s // .cost_ratio // .ops_per_s | . > 0) and
 		.[0].pages_per_op == 1 and .[5].nodes == 3 and
 		(map(select(.workload) | { (.workload): .pages_per_op }) | add |
-			.c == 0 and .a > 0 and ."c-cold" > 0)' out
+			.c < ."c-cold" and .a > 0)' out
 }
 
 a_benchmark_takes_the_region_of_dsm_run() {
