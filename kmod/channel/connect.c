@@ -73,11 +73,9 @@ static int plan(struct rr_settings *settings, const struct rdmaring_setup *setup
 				  setup->connect_timeout_ms);
 	geometry->protocol = protocol;
 	request->address = settings->address;
-	if (setup->connect_timeout_ms < 0)
-		request->timeout_ms = 0;
-	else
-		request->timeout_ms = setup->connect_timeout_ms ?:
-								  RDMARING_DEFAULT_CONNECT_TIMEOUT_MS;
+	/* No heartbeat runs during the handshake, so that always has a limit. */
+	request->timeout_ms = setup->connect_timeout_ms > 0 ? setup->connect_timeout_ms :
+							      RDMARING_DEFAULT_CONNECT_TIMEOUT_MS;
 	return protocol->plan ? protocol->plan(geometry, setup, request, why) : 0;
 }
 
@@ -85,6 +83,7 @@ static int start(struct rr_call *call, const struct rr_settings *settings,
 		 struct rr_link_request *request)
 {
 	const struct rr_geometry *geometry = &settings->geometry;
+	const struct rdmaring_setup *setup = call->argument;
 	const struct rr_wire_channel_request parameters = {
 		.protocol = cpu_to_le32(geometry->protocol->id),
 		.ring_size = cpu_to_le32(geometry->ring_size),
@@ -105,7 +104,7 @@ static int start(struct rr_call *call, const struct rr_settings *settings,
 
 	request->parameters = &parameters;
 	request->parameters_length = sizeof(parameters);
-	channel->has_accept_deadline = request->timeout_ms;
+	channel->has_accept_deadline = setup->connect_timeout_ms >= 0;
 	channel->accept_deadline = jiffies + msecs_to_jiffies(request->timeout_ms);
 	kref_get(&channel->references);
 	error = rr_link_connect(&channel->link, &settings->link, request, &rr_channel_link_ops,
