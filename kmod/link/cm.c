@@ -7,7 +7,8 @@
 #define RESOLVE_TIMEOUT_MS 3000
 /* rxe takes 7 for "for ever". */
 #define RETRIES 6
-#define NUDGE_INTERVAL (HZ / 20)
+#define FIRST_NUDGE (HZ / 10)
+#define LONGEST_NUDGE (2UL * HZ)
 
 static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
@@ -395,7 +396,8 @@ static void speak_first(struct rr_queue *queue)
 	struct rr_link *link = queue->link;
 
 	spin_lock_bh(&link->lock);
-	link->nudge_at = jiffies + NUDGE_INTERVAL;
+	link->nudge_interval = FIRST_NUDGE;
+	link->nudge_at = jiffies + FIRST_NUDGE;
 	if (queue == &link->main)
 		rr_handshake_begin(link);
 	else if (link->life == RR_LIFE_ALIVE && !rr_queue_post(queue, &opener, RR_WORK_PLAIN))
@@ -427,8 +429,10 @@ unsigned long rr_cm_nudge(struct rr_link *link)
 	nudge(&link->main);
 	if (link->stage == RR_STAGE_AWAIT_READY && link->lane.connected)
 		nudge(&link->lane);
-	link->nudge_at = now + NUDGE_INTERVAL;
-	return NUDGE_INTERVAL;
+	/* The listener may only be busy, and nudges would add to that. */
+	link->nudge_interval = min(4 * link->nudge_interval, LONGEST_NUDGE);
+	link->nudge_at = now + link->nudge_interval;
+	return link->nudge_interval;
 }
 
 static bool is_due(struct rr_queue *queue, enum rr_event event)

@@ -184,6 +184,7 @@ struct rr_link {
 	unsigned long deadline;
 	const char *deadline_cause;
 	unsigned long nudge_at;
+	unsigned long nudge_interval;
 	int error;
 	struct rr_why why;
 
