@@ -226,7 +226,8 @@ static bool has_ended(struct verbs_peer *peer)
 		enum rdma_cm_event_type event = next_event(peer, NULL);
 
 		/* A listener that has not yet seen the connection established rejects it instead. */
-		CHECK(event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_REJECTED);
+		if (event != RDMA_CM_EVENT_DISCONNECTED && event != RDMA_CM_EVENT_REJECTED)
+			fail("unexpected %s", rdma_event_str(event));
 		rdma_disconnect(peer->main);
 		if (peer->lane)
 			rdma_disconnect(peer->lane);
@@ -259,8 +260,12 @@ static bool await_completion(struct verbs_peer *peer, struct ibv_cq *cq, struct 
 	int found;
 
 	for (int waited_ms = 0;; check_pause(&waited_ms, CHECK_HERE("a completion"))) {
+		/* The request for a lane can overtake the completion of its token's send. */
+		bool spare_events = cq == peer->sent && peer->listener && !peer->lane &&
+				    waited_ms < PATIENCE_MS / 4;
+
 		found = CHECK_OK(ibv_poll_cq(cq, 1, completion));
-		if (found || has_ended(peer))
+		if (found || (spare_events ? peer->ended : has_ended(peer)))
 			break;
 		if (cq == peer->received && now_ms() > nudge_at) {
 			nudge(peer);
