@@ -57,7 +57,6 @@ struct rr_role {
 	ssize_t (*write)(void *object, struct kiocb *iocb, struct iov_iter *from);
 	/* For FIONREAD. */
 	int (*readable_bytes)(void *object);
-	/* Each close(2) and exit of a process that has the file. */
 	void (*release)(void *object);
 };
 
