@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ioctls and mapped pages, used directly and used wrongly. Also built as a 32-bit program. */
+#include <linux/rdmaring_stat.h>
+
 #include "fixtures.h"
 #include "raw.h"
 
@@ -32,6 +34,9 @@ static const struct command {
 	{ RDMARING_IOC_WAIT, sizeof(struct rdmaring_wait), CHANNEL },
 	{ RDMARING_IOC_DRAIN, sizeof(struct rdmaring_timeout), CHANNEL },
 	{ RDMARING_IOC_SET_TIMEOUT, sizeof(struct rdmaring_timeout), LISTENER | CHANNEL },
+	{ RDMARING_IOC_NEXT_OBJECT, sizeof(struct rdmaring_object), UNUSED },
+	{ RDMARING_IOC_TOTALS, sizeof(struct rdmaring_totals), UNUSED },
+	{ RDMARING_IOC_PORT, sizeof(struct rdmaring_port), UNUSED },
 };
 
 /* Returns the end of a zeroed, writable page that has an unmapped one after it. */
@@ -121,6 +126,9 @@ TEST_F(channel, bad_fields_are_refused)
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_WAIT, &wait), EINVAL);
 	wait.event = RDMARING_EVENT_CONNECTED;
 	CHECK_OK(ioctl(fd, RDMARING_IOC_WAIT, &wait));
+	wait.position = 8;
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_WAIT, &wait), EINVAL);
+	wait.position = 0;
 	wait.reserved = 1;
 	CHECK_FAILS(ioctl(fd, RDMARING_IOC_WAIT, &wait), EINVAL);
 
@@ -129,6 +137,17 @@ TEST_F(channel, bad_fields_are_refused)
 	for (wait.event = RDMARING_EVENT_RECORD; wait.event <= RDMARING_EVENT_SPACE; wait.event++)
 		CHECK_FAILS(ioctl(fd, RDMARING_IOC_WAIT, &wait), EINVAL);
 	exchange(&self->a, &self->b);
+}
+
+TEST_F(channel, listing_refuses_a_reserved_field)
+{
+	struct rdmaring_object object = { sizeof(object), .reserved = 1 };
+	int fd = open_device();
+
+	CHECK_FAILS(ioctl(fd, RDMARING_IOC_NEXT_OBJECT, &object), EINVAL);
+	object.reserved = 0;
+	CHECK_OK(ioctl(fd, RDMARING_IOC_NEXT_OBJECT, &object));
+	CHECK(object.id);
 }
 
 TEST(failed_set_up_explains_itself_and_leaves_the_file_unused)

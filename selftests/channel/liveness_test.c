@@ -66,6 +66,8 @@ static long close_and_stall(void *argument)
 	struct remote *remote = argument;
 	long long start;
 
+	if (remote->peer->lane)
+		verbs_allow_packet(remote->peer);
 	send_message(&remote->end, 100, 0);
 	unmap_raw(&remote->raw);
 	start = now_ms();

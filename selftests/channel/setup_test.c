@@ -251,8 +251,6 @@ TEST_F_TIMEOUT(protocol, many_channels_and_listeners_stay_apart, LONG_TIMEOUT)
 	struct end *a = calloc(count, sizeof(*a)), *b = calloc(count, sizeof(*b));
 	int listeners[4], index;
 
-	/* So many handshakes at once can keep a debug kernel from its heartbeats. */
-	self->options.peer_timeout_ms = PATIENCE_MS;
 	for (int i = 0; i < 4; i++)
 		listeners[i] = listen_locally(&self->options);
 	for (int i = 0; i < count; i++)

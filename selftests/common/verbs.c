@@ -12,7 +12,8 @@
 #include "machine.h"
 #include "verbs.h"
 
-#define NUDGE_MS 100
+#define FIRST_NUDGE_MS 100
+#define PACKET_ID VERBS_RECEIVES
 
 struct verbs_peer *verbs_new(void)
 {
@@ -91,6 +92,14 @@ static void post_receive(struct verbs_peer *peer, unsigned int index)
 	ibv_post_recv(peer->main->qp, &wr, &bad);
 }
 
+void verbs_allow_packet(struct verbs_peer *peer)
+{
+	struct ibv_sge target = { (uintptr_t)peer->data, sizeof(peer->data), peer->mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = PACKET_ID, .sg_list = &target, .num_sge = 1 }, *bad;
+
+	CHECK_EQ(ibv_post_recv(peer->lane->qp, &wr, &bad), 0);
+}
+
 static void create_domain(struct verbs_peer *peer, struct ibv_context *device)
 {
 	const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
@@ -102,7 +111,7 @@ static void create_domain(struct verbs_peer *peer, struct ibv_context *device)
 		filler = CHECK_PTR(ibv_create_cq(device, 32768, NULL, NULL, 0));
 	peer->pd = CHECK_PTR(ibv_alloc_pd(device));
 	peer->sent = CHECK_PTR(ibv_create_cq(device, 8, NULL, NULL, 0));
-	peer->received = CHECK_PTR(ibv_create_cq(device, VERBS_RECEIVES, NULL, NULL, 0));
+	peer->received = CHECK_PTR(ibv_create_cq(device, VERBS_RECEIVES + 1, NULL, NULL, 0));
 	peer->mr = CHECK_PTR(ibv_reg_mr(peer->pd, peer, sizeof(*peer), IBV_ACCESS_LOCAL_WRITE));
 	for (int i = 0; i < 2; i++) {
 		void *page = CHECK_PTR(mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
@@ -256,7 +265,7 @@ static void nudge(struct verbs_peer *peer)
 /* Returns false if the connection ends first. */
 static bool await_completion(struct verbs_peer *peer, struct ibv_cq *cq, struct ibv_wc *completion)
 {
-	long long nudge_at = now_ms() + NUDGE_MS;
+	long long nudge_ms = FIRST_NUDGE_MS, nudge_at = now_ms() + nudge_ms;
 	int found;
 
 	for (int waited_ms = 0;; check_pause(&waited_ms, CHECK_HERE("a completion"))) {
@@ -269,7 +278,8 @@ static bool await_completion(struct verbs_peer *peer, struct ibv_cq *cq, struct 
 			break;
 		if (cq == peer->received && now_ms() > nudge_at) {
 			nudge(peer);
-			nudge_at = now_ms() + NUDGE_MS;
+			nudge_ms *= 4;
+			nudge_at = now_ms() + nudge_ms;
 		}
 	}
 	return found || ibv_poll_cq(cq, 1, completion) > 0;
@@ -324,6 +334,8 @@ static struct verbs_message receive_any(struct verbs_peer *peer)
 
 	if (!await_completion(peer, peer->received, &completion) || completion.status)
 		return message;
+	if (completion.wr_id == PACKET_ID)
+		return receive_any(peer);
 	if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
 		uint32_t value = ntohl(completion.imm_data) & ((1U << RR_WIRE_VALUE_BITS) - 1);
 		struct rr_wire_written written = { htole32(completion.byte_len), htole32(value) };

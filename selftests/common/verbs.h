@@ -51,6 +51,8 @@ void verbs_free(struct verbs_peer *peer);
  */
 int verbs_connect(struct verbs_peer *peer, const char *address, size_t length);
 int verbs_connect_lane(struct verbs_peer *peer, const char *address, const void *token);
+/* The lane has no receives but for this one, whose packet is ignored. */
+void verbs_allow_packet(struct verbs_peer *peer);
 /* Returns its address. */
 const char *verbs_listen(struct verbs_peer *peer);
 /* Returns whether the connector took the reply. */
