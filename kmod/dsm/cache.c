@@ -63,10 +63,15 @@ static void announce_change(struct rr_cache *cache)
 		wake_up_all(&cache->changed);
 }
 
-/* A page has one slot, for as long as it has a copy or a miss. */
+/* Another home's page has one slot, for as long as it has a copy or a miss. */
+static bool lacks_slot(struct rr_node *node, unsigned long index)
+{
+	return is_remote(node, index) && !find_copy(node, index) && !find_miss(node, index);
+}
+
 static void release_slot(struct rr_node *node, unsigned long index)
 {
-	if (is_remote(node, index) && !find_copy(node, index) && !find_miss(node, index))
+	if (lacks_slot(node, index))
 		node->cache.used--;
 	announce_change(&node->cache);
 }
@@ -159,15 +164,19 @@ static void evict(struct rr_node *node)
 }
 
 /* Evicts in batches, which share their TLB flushes, but only once the cache is full. */
-static bool make_room(struct rr_node *node)
+static bool make_room(struct rr_node *node, unsigned long index)
 {
+	unsigned long awaited = rr_turn_awaited(node), reserved;
 	struct rr_cache *cache = &node->cache;
 
-	if (cache->used < cache->capacity)
+	if (cache->used + 1 < cache->capacity)
 		return true;
-	cache->wanted = clamp(cache->capacity / 16, 1UL, MAX_EVICTION_BATCH);
+	reserved = awaited != RR_NO_PAGE && awaited != index && lacks_slot(node, awaited);
+	if (cache->used + reserved < cache->capacity)
+		return true;
+	cache->wanted = clamp(cache->capacity / 16, 1UL, MAX_EVICTION_BATCH) + reserved;
 	evict(node);
-	return cache->used < cache->capacity;
+	return cache->used + reserved < cache->capacity;
 }
 
 bool rr_cache_shrink(struct rr_node *node)
@@ -209,7 +218,7 @@ struct rr_miss *rr_cache_fetch(struct rr_node *node, unsigned long index, bool w
 
 	if (miss)
 		return miss;
-	if (copy ? state_of(copy) & (UNMAPPING | VICTIM) : remote && !make_room(node))
+	if (copy ? state_of(copy) & (UNMAPPING | VICTIM) : remote && !make_room(node, index))
 		return ERR_PTR(-EAGAIN);
 
 	miss = rr_node_zalloc(node, sizeof(*miss));

@@ -33,6 +33,7 @@
 
 #define RR_GFP_LOCKED (GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN)
 
+#define RR_NO_PAGE ULONG_MAX
 #define RR_HOLDS 32
 #define RR_STREAMS 8
 #define RR_SIZE_CLASSES (2 * (PAGE_SHIFT - 4) + 1)
@@ -137,6 +138,15 @@ struct rr_hold {
 	int error;
 };
 
+/* The one thread whose last few pages are safe from eviction; see pacing.c. */
+struct rr_turn {
+	unsigned long pages[RDMARING_NODE_MIN_CACHE_PAGES]; /* newest first */
+	ktime_t until;
+	unsigned int faults;
+	pid_t thread;
+	bool waiting; /* for the first of @pages */
+};
+
 /* The page on which a thread's store has just found a read-only entry. */
 struct rr_wish {
 	unsigned long index;
@@ -234,6 +244,7 @@ struct rr_node {
 	struct rr_directory directory;
 	struct rr_cache cache;
 	struct rr_hold holds[RR_HOLDS];
+	struct rr_turn turn;
 	struct rr_wish wishes[RR_HOLDS];
 	struct rr_stream streams[RR_STREAMS];
 	unsigned int next_stream;

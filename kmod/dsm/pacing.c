@@ -6,6 +6,10 @@
  * or two nodes could take it from each other for ever. An instruction that needs two
  * pages keeps the lower while it waits for the higher; that order rules out a cycle.
  * Threads share the slots, and one that loses its slot merely risks another fault.
+ *
+ * Holds cannot keep the lower page from eviction, or threads would fill a small cache
+ * with them and wait for ever. So threads take turns: one at a time keeps as many pages
+ * as an instruction can need, and has first claim to a free slot.
  */
 
 #include <linux/ptrace.h>
@@ -21,6 +25,11 @@
 #define MIN_GRACE_NS (20 * NSEC_PER_USEC)
 #define MAX_GRACE_NS (2 * NSEC_PER_MSEC)
 
+/* Enough for one instruction, which may fault on each page to load and then to store. */
+#define FAULTS_PER_TURN (2 * RDMARING_NODE_MIN_CACHE_PAGES)
+/* A page can be far longer in coming, as when its home waits for a lease to run out. */
+#define MAX_TURN_WAIT_NS NSEC_PER_SEC
+
 #define MIN_STREAM_LENGTH 4
 #define MAX_READ_AHEAD 48UL
 
@@ -34,6 +43,44 @@ static struct rr_hold *hold_of_current(struct rr_node *node, unsigned long index
 	struct rr_hold *hold = slot_of_current(node);
 
 	return hold->thread == current->pid && hold->index == index ? hold : NULL;
+}
+
+static void use_turn(struct rr_turn *turn, unsigned long index)
+{
+	ktime_t now = ktime_get();
+
+	if (turn->until <= now) {
+		*turn = (struct rr_turn){ .thread = current->pid };
+		memset_l(turn->pages, RR_NO_PAGE, ARRAY_SIZE(turn->pages));
+	}
+	if (turn->thread != current->pid)
+		return;
+	if (++turn->faults > FAULTS_PER_TURN) {
+		*turn = (struct rr_turn){};
+		return;
+	}
+
+	for (unsigned long moved = index, i = 0; i < ARRAY_SIZE(turn->pages); i++) {
+		swap(moved, turn->pages[i]);
+		if (moved == index)
+			break;
+	}
+	turn->until = ktime_add_ns(now, MAX_TURN_WAIT_NS);
+	turn->waiting = true;
+}
+
+static ktime_t turn_keeps_until(const struct rr_turn *turn, unsigned long index)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(turn->pages); i++) {
+		if (turn->pages[i] == index)
+			return turn->until;
+	}
+	return 0;
+}
+
+unsigned long rr_turn_awaited(const struct rr_node *node)
+{
+	return node->turn.waiting ? node->turn.pages[0] : RR_NO_PAGE;
 }
 
 void rr_hold_begin(struct rr_node *node, unsigned long index)
@@ -51,6 +98,7 @@ void rr_hold_begin(struct rr_node *node, unsigned long index)
 		fresh.lower_until = ktime_add_ns(ktime_get(), MAX_HOLD_NS);
 	}
 	*hold = fresh;
+	use_turn(&node->turn, index);
 	node->cache.review = true;
 }
 
@@ -67,6 +115,10 @@ void rr_hold_woken(struct rr_node *node, unsigned long index, int error)
 	} else {
 		hold->woken = ktime_get();
 		hold->until = ktime_add_ns(hold->woken, MAX_HOLD_NS);
+	}
+	if (node->turn.thread == current->pid) {
+		node->turn.until = error ? 0 : hold->until;
+		node->turn.waiting = false;
 	}
 	node->cache.review = true;
 }
@@ -97,7 +149,7 @@ int rr_hold_take_error(struct rr_node *node, unsigned long index)
 
 bool rr_hold_keeps(struct rr_node *node, unsigned long index, bool evicting)
 {
-	ktime_t until = 0;
+	ktime_t until = evicting ? turn_keeps_until(&node->turn, index) : 0;
 
 	for (struct rr_hold *hold = node->holds; hold < node->holds + RR_HOLDS; hold++) {
 		if (hold->index == index)

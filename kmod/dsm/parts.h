@@ -174,6 +174,8 @@ void rr_hold_mapped(struct rr_node *node, unsigned long index);
 int rr_hold_take_error(struct rr_node *node, unsigned long index);
 /* If the page must stay for now, arranges a later rr_cache_review(). */
 bool rr_hold_keeps(struct rr_node *node, unsigned long index, bool evicting);
+/* The page that the thread whose turn it is waits for, or RR_NO_PAGE. */
+unsigned long rr_turn_awaited(const struct rr_node *node);
 /* Makes the calling thread's next fault on the page count as a store, and asks for that, once. */
 void rr_wish_to_write(struct rr_node *node, unsigned long index);
 bool rr_take_wish(struct rr_node *node, unsigned long index);

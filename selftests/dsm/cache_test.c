@@ -2,10 +2,6 @@
 /* The directory and the bounded cache, as the data and the counters show them. */
 #include "trio.h"
 
-/* Thrashing a tiny cache is slow on a debug kernel. */
-#undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 300
-
 /* Pages this far apart do not set off read-ahead. */
 #define STRIDE 7
 

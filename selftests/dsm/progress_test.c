@@ -69,6 +69,29 @@ TEST_F(trio, instructions_that_need_two_contended_pages_finish)
 	run_threads(3, move_between_pages, NULL);
 }
 
+#define CROWD 40
+
+/* Both words straddle pages. */
+static void move_across_four_pages(int thread, void *unused)
+{
+	word_t *from = page_at(node[1], 0, thread * 5 + 1) - 4, *to = (void *)from + 2 * PAGE;
+
+	*from = ~(uint64_t)thread;
+	move_word(to, from);
+	CHECK_EQ(*to, ~(uint64_t)thread);
+}
+
+TEST(a_crowd_of_instructions_that_each_need_the_whole_cache_finishes)
+{
+	struct rdmaring_dsm_options options = region_options(2);
+
+	options.cache_size = SMALLEST_CACHE;
+	join_all(&options, node);
+	run_threads(CROWD, move_across_four_pages, NULL);
+	CHECK_RANGE(counters_of(node[1]).cached_pages, 0, SMALLEST_CACHE / PAGE);
+	TH_LOG("%llu fetches", (unsigned long long)counters_of(node[1]).fetches);
+}
+
 /* Only in the caches that nodes use: rxe fails a connection when it finds no memory. */
 static void fail_allocations(int percent)
 {
