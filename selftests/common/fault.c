@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -42,7 +44,8 @@ long disarm(struct attempt *attempt, long result)
 	if (result < 0) {
 		CHECK(attempt->injected);
 		/* siw's sockets report a failed allocation in their own ways. */
-		CHECK(errno == ENOMEM || errno == EFAULT || errno == ENFILE || errno == EADDRINUSE);
+		CHECK(errno == ENOMEM || errno == EFAULT ||
+		      (on_siw() && (errno == ENFILE || errno == EADDRINUSE)));
 		CHECK_WHY("");
 	}
 	return result;
@@ -59,4 +62,85 @@ unsigned int fail_each_point(fault_step step, int number, const void *options)
 	close(attempt.fail_nth);
 	printf("# step %d has %u points of failure\n", number, attempt.nth - 1);
 	return attempt.nth - 1;
+}
+
+static void set_knob(const char *kind, const char *knob, unsigned long long value)
+{
+	char path[96], text[24];
+
+	sprintf(path, "/sys/kernel/debug/%s/%s", kind, knob);
+	sprintf(text, "%llu", value);
+	write_text(path, text);
+}
+
+static unsigned long long get_knob(const char *kind, const char *knob)
+{
+	return number_after(read_text("/sys/kernel/debug/%s/%s", kind, knob), "");
+}
+
+/* Whatever has the module on its stack, but not a system call. */
+static void aim_at_background(const char *kind)
+{
+	const char *text = shell("cat /sys/module/rdmaring/sections/.text");
+	unsigned long long start = strtoull(text, NULL, 16);
+	const char *symbols = shell("grep -m1 -A1 ' do_syscall_64$' /proc/kallsyms");
+
+	set_knob(kind, "require-start", start);
+	set_knob(kind, "require-end",
+		 start + number_after(read_text("/sys/module/rdmaring/coresize"), ""));
+	set_knob(kind, "reject-start", strtoull(symbols, NULL, 16));
+	set_knob(kind, "reject-end", strtoull(strchr(symbols, '\n'), NULL, 16));
+}
+
+static void aim_anywhere(const char *kind)
+{
+	set_knob(kind, "require-start", 0);
+	set_knob(kind, "require-end", ULONG_MAX);
+	set_knob(kind, "reject-start", 0);
+	set_knob(kind, "reject-end", 0);
+}
+
+/* Returns whether the fault came. */
+static bool play(const char *kind, fault_scene scene, unsigned int *failures)
+{
+	bool worked, injected;
+
+	set_knob(kind, "probability", 100);
+	worked = scene();
+	set_knob(kind, "probability", 0);
+	injected = !get_knob(kind, "times");
+	CHECK(worked || injected);
+	*failures += !worked;
+	return injected;
+}
+
+/*
+ * The kernel fails an allocation when its count of them reaches the interval. That count
+ * cannot be read or reset, so each sweep leaves it equal to the interval.
+ */
+static void sweep(const char *kind, fault_scene scene, unsigned int *failures)
+{
+	unsigned long long count = get_knob(kind, "interval");
+	unsigned int nth = 0;
+
+	aim_at_background(kind);
+	do {
+		set_context("%s %u", kind, ++nth);
+		count = count == 1 ? nth : count + nth;
+		set_knob(kind, "interval", count);
+		set_knob(kind, "times", 1);
+	} while (play(kind, scene, failures));
+	while (nth > 1 && !play(kind, scene, failures))
+		;
+	aim_anywhere(kind);
+	printf("# %s has %u points of failure in the background\n", kind, nth - 1);
+}
+
+unsigned int fail_each_background_point(fault_scene scene)
+{
+	unsigned int failures = 0;
+
+	sweep("failslab", scene, &failures);
+	sweep("fail_page_alloc", scene, &failures);
+	return failures;
 }

@@ -23,4 +23,13 @@ long disarm(struct attempt *attempt, long result);
 /* Repeats @step until it meets no fault. Returns how many it has met. */
 unsigned int fail_each_point(fault_step step, int number, const void *options);
 
+/* Sets something up, uses it and closes it. Returns whether all of that worked. */
+typedef bool (*fault_scene)(void);
+
+/*
+ * The same for allocations in the module's workers and event handlers. Returns how many
+ * times @scene has failed.
+ */
+unsigned int fail_each_background_point(fault_scene scene);
+
 #endif /* SELFTESTS_FAULT_H */

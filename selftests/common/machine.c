@@ -22,6 +22,11 @@ bool in_guest(void)
 	return env_number("RDMARING_TEST_GUEST", 0);
 }
 
+bool on_siw(void)
+{
+	return !strcmp(getenv("RDMARING_TEST_DRIVER") ?: "", "siw");
+}
+
 unsigned long long env_number(const char *name, unsigned long long fallback)
 {
 	const char *text = getenv(name);
@@ -150,6 +155,11 @@ long long device_counter(const char *name)
 	usleep(20000);
 	text = read_text("/sys/class/infiniband/%s/ports/1/hw_counters/%s", device, name);
 	return text ? atoll(text) : -1;
+}
+
+long long netem_drops(void)
+{
+	return number_after(shell("tc -s qdisc show dev $RDMARING_TEST_NETDEV"), "dropped ");
 }
 
 static bool device_is_idle(void)

@@ -10,6 +10,7 @@
 
 /* In a guest the test is root, is alone, and may delete devices. */
 bool in_guest(void);
+bool on_siw(void);
 unsigned long long env_number(const char *name, unsigned long long fallback);
 /* @usual times RDMARING_TEST_SCALE, for longer runs. */
 unsigned long scaled(unsigned long usual);
@@ -33,6 +34,8 @@ void write_text(const char *path, const char *text);
 long long number_after(const char *text, const char *label);
 /* One of the test device's hw_counters, or -1. */
 long long device_counter(const char *name);
+/* Packets that the qdisc of the test interface has dropped. */
+long long netem_drops(void);
 
 /* Waits until the module holds no file and the device no object of ours. For a guest. */
 void await_module_idle(void);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Fails each allocation and user copy of the calls of shared memory in turn. */
+#include <poll.h>
+
 #include "fault.h"
+#include "ledger.h"
 #include "trio.h"
 
 static struct rdmaring_dsm_options keyed_options(int nodes)
@@ -32,13 +35,17 @@ static void try_follow(struct attempt *attempt)
 	close(leader);
 }
 
-TEST_F(trio, each_fault_in_joining_fails_cleanly)
+static void fail_each_join(const void *unused)
 {
-	if (!allow_faults())
-		SKIP(return, "the kernel has no fault injection");
 	CHECK(fail_each_point(try_lead, 0, NULL) > 1);
 	CHECK(fail_each_point(try_follow, 1, NULL) > 1);
-	pass_barrier(node, 3);
+}
+
+TEST(each_fault_in_joining_fails_cleanly)
+{
+	if (!in_guest() || !allow_faults())
+		SKIP(return, "needs a guest with fault injection");
+	run_and_audit(fail_each_join, NULL);
 }
 
 static void try_attach(struct attempt *attempt)
@@ -94,15 +101,83 @@ static void try_alloc(struct attempt *attempt)
 	CHECK_OK(rdmaring_dsm_free(node[1], object));
 }
 
-TEST_F(trio, each_fault_in_a_call_leaves_the_region_whole)
+static void fail_each_call(const void *unused)
 {
 	const fault_step steps[] = { try_attach, try_map, try_lock, try_write, try_alloc };
 
-	if (!allow_faults())
-		SKIP(return, "the kernel has no fault injection");
+	trio_options = region_options(3);
+	join_all(&trio_options, node);
 	for (size_t step = 0; step < ARRAY_SIZE(steps); step++)
 		CHECK(fail_each_point(steps[step], step, NULL) > 0);
 	pass_barrier(node, 3);
+}
+
+TEST(each_fault_in_a_call_leaves_the_region_whole)
+{
+	if (!in_guest() || !allow_faults())
+		SKIP(return, "needs a guest with fault injection");
+	run_and_audit(fail_each_call, NULL);
+}
+
+/* A rank that has failed would leave the other waiting for the join timeout. */
+static bool both_join(const int fds[2])
+{
+	struct pollfd waits[] = { { fds[0], POLLOUT }, { fds[1], POLLOUT } };
+
+	while (waits[0].fd >= 0 || waits[1].fd >= 0) {
+		CHECK_RANGE(poll(waits, 2, 2 * PATIENCE_MS), 1, 2);
+		for (int rank = 0; rank < 2; rank++) {
+			if (!waits[rank].revents)
+				continue;
+			if (rdmaring_dsm_await(fds[rank], RDMARING_DSM_EVENT_JOINED, 0)) {
+				CHECK_WHY("");
+				return false;
+			}
+			waits[rank].fd = -1;
+		}
+	}
+	return true;
+}
+
+static bool join_and_write(void)
+{
+	struct rdmaring_dsm_options options = keyed_options(2);
+	int fds[2];
+	bool worked;
+
+	options.join_timeout_ms = PATIENCE_MS;
+	for (int rank = 0; rank < 2; rank++)
+		fds[rank] = open_rank(&options, rank);
+	worked = both_join(fds);
+	if (worked) {
+		struct rdmaring_dsm *dsm =
+			CHECK_PTR(rdmaring_dsm_map(fds[1], RDMARING_DSM_ANY_ADDRESS));
+		uint64_t value = 1;
+
+		worked = !rdmaring_dsm_write(dsm, page_at(dsm, 0, 0), &value, sizeof(value));
+		if (worked)
+			CHECK_EQ(WORD(dsm, 0, 0), 1);
+		rdmaring_dsm_leave(dsm);
+	}
+	rdmaring_dsm_stop(options.name, -1);
+	close(fds[0]);
+	close(fds[1]);
+	return worked;
+}
+
+static void fail_each_worker(const void *unused)
+{
+	CHECK(fail_each_background_point(join_and_write) > 0);
+}
+
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 900
+
+TEST(each_fault_in_a_worker_fails_the_join_cleanly_or_is_overcome)
+{
+	if (!in_guest() || !allow_faults())
+		SKIP(return, "needs a guest with fault injection");
+	run_and_audit(fail_each_worker, NULL);
 }
 
 TEST_HARNESS_MAIN
