@@ -162,7 +162,10 @@ TEST_F_TIMEOUT(network, loss_delay_and_reordering_lose_nothing, LONG_TIMEOUT)
 	shell("tc qdisc change dev $RDMARING_TEST_NETDEV root netem %s",
 	      "loss 2% delay 1ms 1ms reorder 5%");
 	meet(_metadata->name, variant->protocol, "lossy");
-	run_random_traffic(&end, listens(), scaled(3 * TEST_RING));
+	/* Each guest sends over 500 packets, so it loses none once in 25,000 runs. */
+	run_random_traffic(&end, listens(), scaled(32 * TEST_RING));
+	TH_LOG("%lld packets dropped", netem_drops());
+	CHECK(netem_drops() > 0);
 	meet(_metadata->name, variant->protocol, "done");
 	shell("tc qdisc delete dev $RDMARING_TEST_NETDEV root");
 	meet(_metadata->name, variant->protocol, "deleted");

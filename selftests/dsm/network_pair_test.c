@@ -26,7 +26,7 @@ FIXTURE_TEARDOWN_PARENT(guests)
 TEST_F_TIMEOUT(guests, pages_survive_loss_delay_and_reordering, 120)
 {
 	struct rdmaring_dsm_options options = region_options(2);
-	static char buffer[24 * PAGE];
+	static char buffer[64 * PAGE];
 	const long size = sizeof(buffer);
 
 	options.cache_size = 16 * PAGE;
@@ -42,6 +42,8 @@ TEST_F_TIMEOUT(guests, pages_survive_loss_delay_and_reordering, 120)
 	pattern_check(page_at(node[me], me, 0), size, other);
 	pattern_check(page_at(node[me], other, 0), size, me);
 	barrier(node[me]);
+	TH_LOG("%lld packets dropped", netem_drops());
+	CHECK(netem_drops() > 0);
 	meet_guest("done");
 }
 
