@@ -144,8 +144,12 @@ static int polled_inspect(const struct rr_channel *channel, u64 position, bool v
 	confirmed = position < arrived && rr_record_size(channel, length) <= arrived - position;
 	if (final && !confirmed)
 		return 0;
-	if (!verify && (confirmed || length > QUICK_CHECKSUM))
-		return confirmed ? length : 0;
+	if (!verify && confirmed)
+		return length;
+	/* Its confirmation will come, unless the consumer has already asked for a later one. */
+	if (!verify && length > QUICK_CHECKSUM &&
+	    READ_ONCE(channel->receive.armed) <= position + rr_record_size(channel, length))
+		return 0;
 	if (le64_to_cpu(READ_ONCE(header->checksum)) != checksum(channel, header, length, seed))
 		return confirmed ? -EPROTO : 0;
 	dma_rmb(); /* the caller must read no older bytes than were summed */

@@ -57,6 +57,20 @@ TEST_F(channel, edge_is_reported_beyond_held_messages)
 	expect_messages(&self->b, 5, 10);
 }
 
+TEST_F(protocol, level_holds_for_a_large_message_that_was_looked_past)
+{
+	const size_t large = 32 * KIB;
+	const void *data;
+	struct end a, b;
+
+	self->options = options_for(variant->protocol, 4 * large);
+	open_ends(&a, &b, &self->options);
+	send_message(&a, large, 0);
+	CHECK_EQ(rdmaring_peek(b.ring, &data, RDMARING_SPIN), large);
+	CHECK_FAILS(rdmaring_peek_next(b.ring, &data, RDMARING_DONTWAIT), EAGAIN);
+	CHECK_EQ(events_now(b.fd, POLLIN), POLLIN);
+}
+
 TEST_F(protocol, edge_follows_a_short_read_that_left_a_message_half_arrived)
 {
 	const size_t large = 3 * MIB;
