@@ -69,6 +69,13 @@ refuse:
 		kib(account->limit), what, kib(pages), kib(used));
 }
 
+void rr_account_force(struct rr_account *account, unsigned long pages)
+{
+	account->pages += pages;
+	if (!account->exempt)
+		atomic_long_add(pages, &account->user->locked_vm);
+}
+
 void rr_account_refund(struct rr_account *account, unsigned long pages)
 {
 	if (WARN_ON_ONCE(pages > account->pages))

@@ -3,9 +3,13 @@
 #ifndef RR_ACCOUNT_H
 #define RR_ACCOUNT_H
 
+#include <linux/gfp.h>
 #include <linux/types.h>
 
 #include "why.h"
+
+/* For what a peer can make us allocate: a full cgroup refuses it, and kills nobody. */
+#define RR_GFP_MODEST (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 struct mem_cgroup;
 struct user_struct;
@@ -36,6 +40,8 @@ void rr_account_destroy(struct rr_account *account);
 /* Charges RLIMIT_MEMLOCK, or fails with -ENOMEM: "@what needs ...". */
 int rr_account_charge(struct rr_account *account, unsigned long pages, const char *what,
 		      struct rr_why *why);
+/* Charges what is already in use, beyond the limit if need be. */
+void rr_account_force(struct rr_account *account, unsigned long pages);
 void rr_account_refund(struct rr_account *account, unsigned long pages);
 
 struct mem_cgroup *rr_account_enter(const struct rr_account *account);

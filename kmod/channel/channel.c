@@ -15,12 +15,12 @@ static DECLARE_WAIT_QUEUE_HEAD(refunds);
 struct rr_channel *rr_channel_alloc(const struct rr_geometry *geometry,
 				    const struct rr_settings *settings)
 {
-	struct rr_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL_ACCOUNT);
+	struct rr_channel *channel = kzalloc(sizeof(*channel), RR_GFP_MODEST);
 
 	if (!channel)
 		return NULL;
 	channel->send.to.keys = kvcalloc(DIV_ROUND_UP(geometry->ring_size, BIT(RR_MIN_PIECE_SHIFT)),
-					 sizeof(u32), GFP_KERNEL_ACCOUNT);
+					 sizeof(u32), RR_GFP_MODEST);
 	if (!channel->send.to.keys) {
 		kfree(channel);
 		return NULL;

@@ -76,9 +76,7 @@ static int negotiate(const struct rr_channel_listener *listener, const struct rr
 				  "the listener takes only the %s protocol, not %s",
 				  ceiling->protocol->name, geometry->protocol->name);
 	if (geometry->protocol->grant)
-		geometry->protocol->grant(geometry, ceiling,
-					  min(rr_link_packets(link),
-					      listener->max_window ?: U32_MAX));
+		geometry->protocol->grant(geometry, ceiling, rr_link_packets(link));
 	if (geometry->ring_size < least || !rr_geometry_complete(geometry, link))
 		return rr_why_set(
 			why, -EINVAL,
@@ -321,6 +319,7 @@ long rr_listen_ioctl(struct rr_call *call)
 {
 	const struct rdmaring_setup *setup = call->argument;
 	struct rr_channel_listener *listener;
+	const struct rr_protocol *protocol;
 	struct rr_listener *port;
 	int error;
 
@@ -341,6 +340,9 @@ long rr_listen_ioctl(struct rr_call *call)
 	listener->max_window = setup->window;
 	listener->backlog = setup->backlog ?: RDMARING_DEFAULT_BACKLOG;
 	listener->timeout_ms = -1;
+	protocol = listener->settings.geometry.protocol;
+	if (!protocol || protocol->has_packets)
+		listener->settings.link.max_packets = setup->window ?: RDMARING_MAX_WINDOW;
 
 	port = rr_listener_create(&listener->settings.link, &listener->settings.address,
 				  listener->backlog, &port_ops, listener, &call->why);

@@ -10,7 +10,7 @@
 #include "channel/channel.h"
 #include "compat.h"
 
-#define PAGE_GFP (GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define PAGE_GFP (RR_GFP_MODEST | __GFP_ZERO)
 
 /* Page-aligned for any page size, and small enough for a 32-bit off_t. */
 #define CONTROL_OFFSET 0x00000000UL

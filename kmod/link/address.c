@@ -94,3 +94,13 @@ int rr_address_explain(struct rr_why *why, int error, const struct sockaddr_stor
 				  ERR_PTR(error));
 	}
 }
+
+bool rr_address_same_host(const struct sockaddr_storage *a, const struct sockaddr_storage *b)
+{
+	struct rdmaring_address first, second;
+
+	rr_address_export(&first, a);
+	rr_address_export(&second, b);
+	return first.family == second.family &&
+	       !memcmp(first.bytes, second.bytes, sizeof(first.bytes));
+}

@@ -8,7 +8,7 @@
 int rr_buffers_create(struct rr_link *link, struct rr_buffers *buffers, unsigned int count,
 		      enum dma_data_direction direction)
 {
-	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO;
+	const gfp_t gfp = RR_GFP_MODEST | __GFP_ZERO;
 	struct ib_device *device = link->pd->device;
 	unsigned int i;
 	struct page *heads;

@@ -243,7 +243,7 @@ static int create_lane(struct rr_link *link)
 
 	if (link->lane.id->device != link->pd->device)
 		return -EXDEV;
-	error = rr_queue_create(&link->lane, rr_link_lane_depth(link), 1);
+	error = rr_queue_create(&link->lane, rr_link_packets(link), 1);
 	if (error || !link->passive)
 		return error;
 	spin_lock_bh(&link->lock);
@@ -407,7 +407,8 @@ static void speak_first(struct rr_queue *queue)
 
 static void nudge(struct rr_queue *queue)
 {
-	struct ib_rdma_wr nothing = { .wr.opcode = IB_WR_RDMA_WRITE };
+	/* The key of an empty write is not looked up, but some hardware treats 0 specially. */
+	struct ib_rdma_wr nothing = { .wr.opcode = IB_WR_RDMA_WRITE, .rkey = 1 };
 
 	if (queue->link->life == RR_LIFE_ALIVE && rr_queue_room(queue) > RR_CONTROL_SLOTS)
 		rr_queue_post(queue, &nothing.wr, RR_WORK_PLAIN);
@@ -477,6 +478,7 @@ int rr_link_connect(struct rr_link **result, const struct rr_link_config *config
 		return -ENOMEM;
 	link->peer = request->address;
 	link->fetches = request->fetches;
+	link->max_packets = request->packets;
 	rr_greeting_init(&link->transcript.request, config->service->id, config->peer_timeout_ms);
 	hello = &link->transcript.hello;
 	hello->packets = cpu_to_le32(request->packets);

@@ -44,8 +44,9 @@ static bool proof_is_right(struct rr_link *link, u8 role, const u8 *proof)
 static void become_ready(struct rr_link *link)
 {
 	link->stage = RR_STAGE_READY;
-	link->deadline_cause = NULL;
 	link->starved = true;
+	/* However long the handshake took, nothing was leased before now. */
+	WRITE_ONCE(link->heartbeat.last_answered, ktime_get_boottime());
 	rr_link_trace(link, "ready");
 	rr_link_kick(link);
 }
@@ -125,11 +126,13 @@ static void token_received(struct rr_link *link, const void *body)
 
 static void ready_received(struct rr_link *link, const void *body)
 {
-	if (link->key && !proof_is_right(link, RR_WIRE_ROLE_LISTENER, body))
+	if (link->key && !proof_is_right(link, RR_WIRE_ROLE_LISTENER, body)) {
 		rr_link_fail_locked(link, -EKEYREJECTED, "%pISpc does not hold the key",
 				    &link->peer);
-	else
-		become_ready(link);
+		return;
+	}
+	link->deadline_cause = NULL;
+	become_ready(link);
 }
 
 /* The one message that each stage waits for. */

@@ -3,7 +3,7 @@
  * What the files of the link layer share.
  *
  * CM and completion handlers never sleep or free: they record what happened and
- * kick the link's one work item, which does all set-up and the only teardown.
+ * kick the link's worker, which does all set-up and then starts the only teardown.
  *
  * Lock order: rr_listener.mutex, the owner's mutexes, rr_link.mutex; then
  * rr_queue.poll_lock, the owner's spinlocks or rr_listener.lock, rr_link.lock.
@@ -140,7 +140,7 @@ enum rr_life {
 	RR_LIFE_ALIVE,
 	RR_LIFE_LEAVING, /* waiting for the peer to disconnect after a goodbye */
 	RR_LIFE_ENDING, /* nothing more is posted; the worker will tear down */
-	RR_LIFE_ENDED, /* the worker must not be queued again */
+	RR_LIFE_ENDED, /* the teardown is queued, and the worker must not be again */
 };
 
 struct rr_heartbeat {
@@ -180,6 +180,7 @@ struct rr_link {
 
 	struct kref references;
 	struct delayed_work work;
+	struct work_struct teardown;
 	struct mutex mutex; /* keeps the device's resources from teardown */
 	unsigned long deadline;
 	const char *deadline_cause;
@@ -194,6 +195,7 @@ struct rr_link {
 	struct sockaddr_storage local;
 	struct sockaddr_storage peer;
 	unsigned int timeout_ms;
+	unsigned int max_packets;
 	char device_name[IB_DEVICE_NAME_MAX];
 	u32 port;
 	int numa_node;
@@ -215,6 +217,12 @@ struct rr_link {
 static inline u64 rr_wr_id(enum rr_work work, u32 number)
 {
 	return (u64)work << 32 | number;
+}
+
+/* mlx5 gives -EAGAIN when its firmware is short of something, and owners take that for "wait". */
+static inline int rr_final_error(int error)
+{
+	return error == -EAGAIN ? -ENOMEM : error;
 }
 
 static inline unsigned int rr_link_lane_depth(const struct rr_link *link)
@@ -277,6 +285,7 @@ int rr_client_init(void);
 void rr_client_exit(void);
 
 /* address.c */
+bool rr_address_same_host(const struct sockaddr_storage *a, const struct sockaddr_storage *b);
 int rr_address_explain(struct rr_why *why, int error, const struct sockaddr_storage *address);
 
 /* key.c */
@@ -326,7 +335,8 @@ void rr_message_received(struct rr_link *link, u32 index, const struct ib_wc *wc
 /* region.c */
 u32 rr_piece_size(const struct ib_device *device);
 void rr_regions_post(struct rr_link *link);
-struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length);
+struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length,
+			    enum dma_data_direction direction);
 void *rr_region_memory(const struct rr_region *region);
 u32 rr_region_size(const struct rr_region *region);
 void rr_regions_deregister(struct rr_link *link);

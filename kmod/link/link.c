@@ -7,8 +7,11 @@
 
 /* How long a peer may take to act on a goodbye. */
 #define GOODBYE_TIMEOUT HZ
+/* More than the smallest channel, whose charge it replaces. */
+#define ABANDONED_PAGES 16
 
 struct workqueue_struct *rr_workqueue;
+struct workqueue_struct *rr_slow_workqueue;
 struct workqueue_struct *rr_dial_workqueue;
 
 static atomic_t live_links;
@@ -88,7 +91,7 @@ static __printf(4, 0) void link_end(struct rr_link *link, enum rr_life life, int
 	if (link->life >= life)
 		return;
 	if (link->life == RR_LIFE_ALIVE) {
-		link->error = rr_why_vset(&link->why, error, format, args);
+		link->error = rr_why_vset(&link->why, rr_final_error(error), format, args);
 		count_end(link);
 	}
 	link->life = life;
@@ -224,8 +227,11 @@ static void report_end(struct rr_link *link)
  * Nothing is posted once the link is ending, so each queue can be drained. The IDs
  * go last: rdma_cm keeps a departing device until they are destroyed.
  */
-static void link_teardown(struct rr_link *link)
+static void link_teardown(struct work_struct *work)
 {
+	struct rr_link *link = container_of(work, struct rr_link, teardown);
+
+	cancel_delayed_work_sync(&link->work);
 	mutex_lock(&link->mutex);
 	rr_queue_destroy(&link->lane);
 	rr_queue_destroy(&link->main);
@@ -241,12 +247,8 @@ static void link_teardown(struct rr_link *link)
 		rr_cm_destroy_id(link->main.id);
 	mutex_unlock(&link->mutex);
 
-	spin_lock_bh(&link->lock);
-	link->life = RR_LIFE_ENDED;
 	rr_link_trace(link, "ended");
-	spin_unlock_bh(&link->lock);
-	cancel_delayed_work(&link->work);
-
+	rr_account_refund(&link->account, link->account.pages);
 	rr_listener_forget(link);
 	report_end(link);
 	rr_link_put(link);
@@ -271,11 +273,22 @@ static unsigned long link_check_timers(struct rr_link *link)
 	return 0;
 }
 
+/*
+ * iWARP can take minutes to let go. The owner has nothing on the device yet and need not
+ * wait, but its user goes on paying, or could pile up queue pairs.
+ */
+static void abandon_connect(struct rr_link *link)
+{
+	if (!link->end_reported && link->pd && !link->has_immediate)
+		rr_account_force(&link->account, ABANDONED_PAGES);
+	report_end(link);
+}
+
 static void link_work(struct work_struct *work)
 {
 	struct rr_link *link = container_of(to_delayed_work(work), struct rr_link, work);
 	unsigned long delay;
-	bool ending, dialling, was_ready;
+	bool ending, was_ready;
 
 	if (READ_ONCE(link->main.events) || READ_ONCE(link->lane.events)) {
 		struct mem_cgroup *previous = rr_account_enter(&link->account);
@@ -297,21 +310,21 @@ static void link_work(struct work_struct *work)
 	ending = link->life >= RR_LIFE_ENDING;
 	if (!ending && delay != MAX_JIFFY_OFFSET)
 		queue_delayed_work(rr_workqueue, &link->work, delay);
-	dialling = link->dialling;
+	if (link->life == RR_LIFE_ENDING && !link->dialling) {
+		link->life = RR_LIFE_ENDED;
+		queue_work(rr_slow_workqueue, &link->teardown);
+	}
 	was_ready = link->stage == RR_STAGE_READY;
 	spin_unlock_bh(&link->lock);
-	/* The owner has nothing on the device yet, and siw can take 10 s to let go. */
-	if (ending && !was_ready && (dialling || !link->passive))
-		report_end(link);
-	if (ending && !dialling)
-		link_teardown(link);
+	if (ending && !was_ready && !link->passive)
+		abandon_connect(link);
 }
 
 /* The one reference that it returns passes to the worker in rr_link_start(). */
 struct rr_link *rr_link_alloc(const struct rr_link_config *config)
 {
 	struct mem_cgroup *previous = rr_account_enter(config->account);
-	struct rr_link *link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT);
+	struct rr_link *link = kzalloc(sizeof(*link), RR_GFP_MODEST);
 
 	rr_account_leave(previous);
 	if (!link)
@@ -320,6 +333,7 @@ struct rr_link *rr_link_alloc(const struct rr_link_config *config)
 	mutex_init(&link->mutex);
 	kref_init(&link->references);
 	INIT_DELAYED_WORK(&link->work, link_work);
+	INIT_WORK(&link->teardown, link_teardown);
 	INIT_LIST_HEAD(&link->regions);
 	rr_queue_init(&link->main, link);
 	rr_queue_init(&link->lane, link);
@@ -383,22 +397,25 @@ unsigned int rr_link_count(void)
 
 int __init rr_link_init(void)
 {
-	int error;
+	int error = -ENOMEM;
 
 	rr_workqueue = alloc_workqueue("rdmaring", WQ_UNBOUND, 0);
 	if (!rr_workqueue)
-		return -ENOMEM;
+		return error;
+	rr_slow_workqueue = alloc_workqueue("rdmaring-slow", WQ_UNBOUND, 0);
+	if (!rr_slow_workqueue)
+		goto destroy_first;
 	rr_dial_workqueue = alloc_workqueue("rdmaring-dial", WQ_UNBOUND, 0);
-	if (!rr_dial_workqueue) {
-		error = -ENOMEM;
-		goto destroy_workqueue;
-	}
+	if (!rr_dial_workqueue)
+		goto destroy_slow;
 	error = rr_client_init();
 	if (!error)
 		return 0;
 
 	destroy_workqueue(rr_dial_workqueue);
-destroy_workqueue:
+destroy_slow:
+	destroy_workqueue(rr_slow_workqueue);
+destroy_first:
 	destroy_workqueue(rr_workqueue);
 	return error;
 }
@@ -407,6 +424,7 @@ void rr_link_exit(void)
 {
 	wait_var_event(&live_links, !atomic_read(&live_links));
 	destroy_workqueue(rr_dial_workqueue);
+	destroy_workqueue(rr_slow_workqueue);
 	destroy_workqueue(rr_workqueue);
 	rr_client_exit();
 }

@@ -33,8 +33,9 @@ struct rr_listener;
 /* Bytes of parameters that a connector can put under its proof. */
 #define RR_MAX_PARAMETERS 96
 
-/* Unbound. It also serves the owners' work, which may sleep. */
+/* Unbound. Heartbeats and leases depend on it, so work that can block for seconds goes on the other. */
 extern struct workqueue_struct *rr_workqueue;
+extern struct workqueue_struct *rr_slow_workqueue;
 
 /**
  * struct rr_service - what both ends of a link agree on; part of the wire protocol
@@ -105,6 +106,7 @@ struct rr_link_ops {
  * @account: whose cgroup pays for the link's buffers
  * @net: the network namespace
  * @peer_timeout_ms: a dead peer is reported within this time
+ * @max_packets: a listener gives a second queue pair no more receives, but at least one
  * @tos: IP type of service
  */
 struct rr_link_config {
@@ -113,6 +115,7 @@ struct rr_link_config {
 	const struct rr_account *account;
 	struct net *net;
 	unsigned int peer_timeout_ms;
+	unsigned int max_packets;
 	u8 tos;
 };
 

@@ -41,7 +41,7 @@ static void listener_free(struct kref *references)
 	kfree(listener);
 }
 
-/* Only the link's worker calls this. */
+/* Only the link's worker calls this, or its teardown. */
 void rr_listener_forget(struct rr_link *link)
 {
 	struct rr_listener *listener = link->listener;
@@ -63,6 +63,8 @@ void rr_listener_offer(struct rr_link *link)
 	bool writable;
 	int error;
 
+	/* Once offered, the link may get a deadline from its owner at any moment. */
+	rr_link_set_deadline(link, 0, NULL);
 	mutex_lock(&listener->mutex);
 	if (!listener->ops || READ_ONCE(link->life) != RR_LIFE_ALIVE)
 		error = rr_why_set(&why, -ECONNREFUSED, "the listener has closed");
@@ -90,25 +92,51 @@ void rr_listener_offer(struct rr_link *link)
 	local_bh_enable();
 }
 
-/* Links that are being torn down still count, up to twice the bound. */
-static bool make_room(struct rr_listener *listener)
+static unsigned int places_of(const struct rr_listener *listener,
+			      const struct sockaddr_storage *host)
+{
+	const struct rr_link *link;
+	unsigned int places = 0;
+
+	list_for_each_entry(link, &listener->handshakes, listener_node)
+		places += rr_address_same_host(&link->peer, host);
+	return places;
+}
+
+static struct rr_link *oldest_handshake(const struct rr_listener *listener)
 {
 	struct rr_link *link;
 
-	lockdep_assert_held(&listener->lock);
-	if (listener->handshake_count < listener->max_handshakes)
-		return true;
-	if (listener->handshake_count >= 2 * listener->max_handshakes)
-		return false;
 	list_for_each_entry(link, &listener->handshakes, listener_node) {
-		if (time_before(jiffies, link->born + HANDSHAKE_GRACE))
-			break;
-		if (READ_ONCE(link->life) < RR_LIFE_ENDING) {
-			rr_link_fail(link, -ETIMEDOUT, "a newer connection took its place");
-			return true;
-		}
+		if (READ_ONCE(link->life) < RR_LIFE_ENDING)
+			return link;
 	}
-	return false;
+	return NULL;
+}
+
+/*
+ * Links that are being torn down still count, up to twice the bound. A host that floods
+ * can take neither the last of those places, nor a young handshake's.
+ */
+static bool make_room(struct rr_listener *listener, const struct sockaddr_storage *host)
+{
+	unsigned int bound = listener->max_handshakes, held;
+	struct rr_link *oldest;
+
+	lockdep_assert_held(&listener->lock);
+	if (listener->handshake_count < bound)
+		return true;
+	held = places_of(listener, host);
+	oldest = oldest_handshake(listener);
+	if (listener->handshake_count >= 2 * bound || held >= bound + bound / 2)
+		return false;
+	if (!oldest)
+		return true;
+	if (time_before(jiffies, oldest->born + HANDSHAKE_GRACE) &&
+	    places_of(listener, &oldest->peer) < held + bound / 2)
+		return false;
+	rr_link_fail(oldest, -ETIMEDOUT, "a newer connection took its place");
+	return true;
 }
 
 static bool admit_link(struct rr_listener *listener, struct rdma_cm_id *id,
@@ -120,6 +148,7 @@ static bool admit_link(struct rr_listener *listener, struct rdma_cm_id *id,
 	if (!link)
 		return false;
 	link->passive = true;
+	link->max_packets = listener->config.max_packets ?: 1;
 	link->stage = RR_STAGE_AWAIT_HELLO;
 	link->local = id->route.addr.src_addr;
 	link->peer = id->route.addr.dst_addr;
@@ -130,7 +159,7 @@ static bool admit_link(struct rr_listener *listener, struct rdma_cm_id *id,
 	link->transcript.reply.features &= request->features;
 
 	spin_lock_bh(&listener->lock);
-	admitted = make_room(listener);
+	admitted = make_room(listener, &link->peer);
 	if (admitted) {
 		kref_get(&listener->references);
 		link->listener = listener;

@@ -71,8 +71,7 @@ static int piece_create(struct ib_pd *pd, struct rr_region *region, unsigned int
 
 	result = sg_alloc_table_from_pages_segment(&piece->table, pages + index * page_count,
 						   page_count, 0, length,
-						   ib_dma_max_seg_size(pd->device),
-						   GFP_KERNEL_ACCOUNT);
+						   ib_dma_max_seg_size(pd->device), RR_GFP_MODEST);
 	if (result)
 		return result;
 	result = ib_dma_map_sgtable_attrs(pd->device, &piece->table, region->direction, 0);
@@ -146,7 +145,7 @@ static struct rr_region *region_create(struct rr_link *link, struct page **pages
 		return ERR_PTR(-EOPNOTSUPP);
 	shift = ilog2(piece_size);
 	count = DIV_ROUND_UP(size, BIT(shift));
-	region = kvzalloc(struct_size(region, pieces, count), GFP_KERNEL_ACCOUNT);
+	region = kvzalloc(struct_size(region, pieces, count), RR_GFP_MODEST);
 	if (!region)
 		return ERR_PTR(-ENOMEM);
 	region->remote.shift = shift;
@@ -155,7 +154,7 @@ static struct rr_region *region_create(struct rr_link *link, struct page **pages
 	region->access = access_for(link, use);
 	region->direction = region->access & IB_ACCESS_LOCAL_WRITE ? DMA_FROM_DEVICE :
 								     DMA_TO_DEVICE;
-	region->remote.keys = kcalloc(count, sizeof(u32), GFP_KERNEL_ACCOUNT);
+	region->remote.keys = kcalloc(count, sizeof(u32), RR_GFP_MODEST);
 	error = region->remote.keys ? 0 : -ENOMEM;
 	for (i = 0; !error && i < count; i++) {
 		error = piece_create(link->pd, region, i, pages);
@@ -165,7 +164,7 @@ static struct rr_region *region_create(struct rr_link *link, struct page **pages
 		return region;
 	region_deregister(link->pd->device, region);
 	region_free(region);
-	return ERR_PTR(error);
+	return ERR_PTR(rr_final_error(error));
 }
 
 static void explain(const struct rr_link *link, int error, size_t size, struct rr_why *why)
@@ -250,10 +249,12 @@ const struct rr_region_keys *rr_region_keys(const struct rr_region *region)
 }
 
 /* The range must lie in one piece. */
-struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length)
+struct ib_sge rr_region_sge(const struct rr_region *region, u32 offset, u32 length,
+			    enum dma_data_direction direction)
 {
 	unsigned int index = offset >> region->remote.shift;
 
+	rr_check(region->direction == direction && region->pieces[index].mapped);
 	rr_check(length && offset + length <= region->size);
 	rr_check(index == (offset + length - 1) >> region->remote.shift);
 	rr_check(index < region->posted_pieces);

@@ -15,7 +15,7 @@ static_assert(GENMASK(RR_WIRE_VALUE_BITS - 1, 0) == RR_MAX_WRITE_VALUE);
 static void set_source(const struct rr_queue *queue, struct ib_send_wr *wr, struct ib_sge *segment,
 		       const struct rr_region *region, u32 offset, u32 length)
 {
-	*segment = rr_region_sge(region, offset, length);
+	*segment = rr_region_sge(region, offset, length, DMA_TO_DEVICE);
 	if (length <= queue->max_inline) {
 		segment->addr = (uintptr_t)rr_region_memory(region) + offset;
 		wr->send_flags |= IB_SEND_INLINE;
@@ -104,7 +104,7 @@ int rr_link_write(struct rr_link *link, const struct rr_write *write)
 
 int rr_link_fetch(struct rr_link *link, const struct rr_region *sink, u32 key)
 {
-	struct ib_sge segment = rr_region_sge(sink, 0, rr_region_size(sink));
+	struct ib_sge segment = rr_region_sge(sink, 0, rr_region_size(sink), DMA_FROM_DEVICE);
 	struct ib_rdma_wr wr = {
 		.wr.opcode = IB_WR_RDMA_READ,
 		.wr.sg_list = &segment,
@@ -161,7 +161,8 @@ int rr_link_post_packets(struct rr_link *link, const struct rr_region *to, u32 o
 	for (; !error && count; count -= batch) {
 		batch = min_t(unsigned int, count, RR_PACKET_BATCH);
 		for (i = 0; i < batch; i++, offset += size) {
-			segments[i] = rr_region_sge(to, offset & (rr_region_size(to) - 1), size);
+			segments[i] = rr_region_sge(to, offset & (rr_region_size(to) - 1), size,
+						    DMA_FROM_DEVICE);
 			wrs[i] = (struct ib_recv_wr){
 				.next = i + 1 < batch ? &wrs[i + 1] : NULL,
 				.wr_id = rr_wr_id(RR_WORK_PACKET, 0),
@@ -177,7 +178,7 @@ int rr_link_post_packets(struct rr_link *link, const struct rr_region *to, u32 o
 
 unsigned int rr_link_packets(const struct rr_link *link)
 {
-	return rr_link_lane_depth(link);
+	return min(rr_link_lane_depth(link), link->max_packets);
 }
 
 bool rr_link_can_fetch(const struct rr_link *link)

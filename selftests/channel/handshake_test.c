@@ -6,6 +6,7 @@
 #define KEY "the key of the real listener"
 #define WRITE RDMARING_PROTOCOL_WRITE
 #define HANDSHAKE_TIMEOUT_MS 10000
+#define HANDSHAKE_GRACE_MS 1100
 #define MAX_HANDSHAKES 16
 
 static struct rdmaring_options keyed_options(void)
@@ -267,31 +268,82 @@ TEST_F(wire, proof_is_good_once_for_one_role_and_one_request)
 	CHECK_EQ(events_now(listener, POLLIN), 0);
 }
 
+static struct verbs_peer *take_a_place(int listener)
+{
+	struct verbs_peer *peer = verbs_new();
+
+	if (!verbs_connect(peer, host_port(local_host(), port_of(address_of(listener))),
+			   sizeof(struct rr_wire_greeting)))
+		return peer;
+	verbs_free(peer);
+	return NULL;
+}
+
 TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEOUT)
 {
 	struct rdmaring_options options = { sizeof(options), .backlog = MAX_HANDSHAKES };
-	int listener = listen_locally(&options), fd;
+	int listener = listen_locally(&options);
 	struct verbs_peer *last = NULL;
 	struct task acceptor;
 
 	GUEST_ONLY();
 	task_block(&acceptor, call_accept, &listener);
-	for (unsigned long i = 0; i < scaled(3 * MAX_HANDSHAKES); i++) {
-		struct verbs_peer *peer = verbs_new();
-
-		if (verbs_connect(peer, address_of(listener), sizeof(struct rr_wire_greeting)))
-			verbs_free(peer);
-		else
-			last = peer;
-	}
+	for (unsigned long i = 0; i < scaled(3 * MAX_HANDSHAKES); i++)
+		last = take_a_place(listener) ?: last;
 	CHECK_RANGE(atoi(shell("rdma resource show qp | grep -c ' RC .*comm \\['")), 1,
 		    2 * MAX_HANDSHAKES);
 	CHECK(!acceptor.done);
-	EVENTUALLY((fd = rdmaring_connect(address_of(listener), NULL)) >= 0);
+	/* Long before the handshakes time out, the oldest gives way. */
+	usleep(HANDSHAKE_GRACE_MS * 1000);
+	CHECK_OK(rdmaring_connect(address_of(listener), NULL));
 	CHECK_OK(task_finish(&acceptor));
 	/* The handshake's timeout is too long to wait for in every run. */
 	if (scaled(1) > 1)
 		verbs_await_end(last);
+}
+
+static atomic_bool flooding = true;
+static atomic_int places_taken;
+
+static long flood(void *listener)
+{
+	struct verbs_peer *peers[2 * MAX_HANDSHAKES] = {}, *peer;
+
+	while (flooding) {
+		struct verbs_peer **oldest = &peers[places_taken % ARRAY_SIZE(peers)];
+
+		peer = take_a_place(*(int *)listener);
+		if (!peer)
+			continue;
+		if (*oldest)
+			verbs_free(*oldest);
+		*oldest = peer;
+		places_taken++;
+	}
+	return 0;
+}
+
+TEST_F_TIMEOUT(wire, flood_from_one_address_never_refuses_another, LONG_TIMEOUT)
+{
+	struct rdmaring_options options = { sizeof(options), .backlog = MAX_HANDSHAKES };
+	struct task flooder;
+	int listener;
+
+	if (!local_host6())
+		SKIP(return, "RDMARING_TEST_ADDR6 is not set");
+	listener = CHECK_OK(rdmaring_listen("[::]:0", &options));
+	task_start(&flooder, flood, &listener);
+	EVENTUALLY(places_taken >= MAX_HANDSHAKES);
+	for (int i = 0; i < 8; i++) {
+		struct end a, b;
+
+		connect_ends_at(&a, &b, listener,
+				host_port(local_host6(), port_of(address_of(listener))), NULL, 0);
+		close_end(&a);
+		close_end(&b);
+	}
+	flooding = false;
+	task_finish(&flooder);
 }
 
 TEST_HARNESS_MAIN

@@ -136,6 +136,59 @@ TEST_F(protocol, cgroup_limit_refuses_rings_without_killing)
 	CHECK_OK(rdmaring_connect(address, &self->options));
 }
 
+TEST(connectors_cannot_get_a_listener_in_a_full_cgroup_killed)
+{
+	int addresses[2], fd;
+	char address[RDMARING_ADDRESS_SIZE], limit[32];
+	pid_t server;
+
+	GUEST_ONLY();
+	CHECK_OK(pipe(addresses));
+	server = spawn();
+	if (!server) {
+		enter_new_cgroup();
+		CHECK_OK(write(addresses[1], address_of(listen_locally(NULL)), sizeof(address)));
+		pause();
+	}
+	CHECK_EQ(read(addresses[0], address, sizeof(address)), sizeof(address));
+	await_sleep(server);
+	sprintf(limit, "%lld", cgroup_bytes());
+	write_text(CGROUP "/memory.max", limit);
+	/* Nobody accepts, so only a refusal ends a connect. */
+	do
+		fd = start_connect(address, NULL);
+	while (!poll(&(struct pollfd){ fd, POLLOUT }, 1, 100));
+	CHECK(number_after(read_text(CGROUP "/memory.events"), "\nmax ") > 0);
+	CHECK_EQ(number_after(read_text(CGROUP "/memory.events"), "oom_kill "), 0);
+	kill_and_reap(server);
+}
+
+#define SILENT_HOST "192.0.2.99"
+
+TEST(abandoned_iwarp_connects_stay_charged_until_they_end)
+{
+	struct rdmaring_options options = options_for(0, RDMARING_MIN_RING_SIZE);
+	pid_t user;
+
+	GUEST_ONLY();
+	if (!on_siw())
+		SKIP(return, "needs iWARP");
+	await_module_idle();
+	shell("ip neighbour add " SILENT_HOST " lladdr 2:0:0:0:0:99 dev $RDMARING_TEST_NETDEV");
+	write_text("/proc/sys/net/ipv4/tcp_syn_retries", "2");
+	options.connect_timeout_ms = 1000;
+	user = spawn();
+	if (!user) {
+		become_user_with_memlock(64 * KIB);
+		CHECK_FAILS(rdmaring_connect(SILENT_HOST ":1", &options), ETIMEDOUT);
+		CHECK_FAILS(rdmaring_connect(SILENT_HOST ":1", &options), ENOMEM);
+		EVENTUALLY(rdmaring_connect(host_port(local_host(), 1), &options) &&
+			   errno == ECONNREFUSED);
+		_exit(0);
+	}
+	reap(user);
+}
+
 static void run_cycle(int listener, const struct rdmaring_options *options, int ending)
 {
 	struct end ends[2];
