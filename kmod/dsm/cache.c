@@ -449,7 +449,7 @@ void rr_cache_init(struct rr_node *node, unsigned long capacity)
 {
 	struct rr_cache *cache = &node->cache;
 
-	xa_init(&cache->copies.array);
+	xa_init_flags(&cache->copies.array, XA_FLAGS_ACCOUNT);
 	hash_init(cache->misses);
 	INIT_LIST_HEAD(&cache->lru);
 	INIT_LIST_HEAD(&cache->to_unmap);

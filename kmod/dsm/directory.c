@@ -275,6 +275,14 @@ int rr_handle_page_request(struct rr_node *node, struct rr_letter *letter)
 	return 0;
 }
 
+/* Each unsent grant would pin one more frame. */
+static bool precedes_its_grant(struct rr_node *node, const struct rr_entry *entry,
+			       const struct rr_letter *letter)
+{
+	return is_owner(entry, letter) && entry->frame && folio_ref_count(entry->frame) > 1 &&
+	       rr_post_has_page(&node->peers[letter->peer], entry->frame);
+}
+
 /* Takes the page from its owner, and leaves the old frame in @letter. */
 static void take_back(struct rr_node *node, struct rr_entry *entry, struct rr_letter *letter,
 		      bool keeps_copy)
@@ -291,7 +299,7 @@ int rr_handle_put(struct rr_node *node, struct rr_letter *letter)
 {
 	struct rr_entry *entry = find_entry(node, letter->offset);
 
-	if (!entry || !letter->page)
+	if (!entry || !letter->page || precedes_its_grant(node, entry, letter))
 		return -EPROTO;
 	/* Otherwise its answer to a recall came first, and the page may have changed since. */
 	if (is_owner(entry, letter))
@@ -309,7 +317,8 @@ int rr_handle_recall_ack(struct rr_node *node, struct rr_letter *letter)
 	struct queue *queue = entry ? entry->queue : NULL;
 	u64 sender = BIT_ULL(letter->peer);
 
-	if (!queue || !(queue->awaited & sender) || (is_owner(entry, letter) && !letter->page))
+	if (!queue || !(queue->awaited & sender) || (is_owner(entry, letter) && !letter->page) ||
+	    precedes_its_grant(node, entry, letter))
 		return -EPROTO;
 
 	if (is_owner(entry, letter))
@@ -392,7 +401,7 @@ unsigned int rr_directory_hot_pages(const struct rr_node *node, __le64 *words)
 
 void rr_directory_init(struct rr_node *node)
 {
-	xa_init(&node->directory.entries.array);
+	xa_init_flags(&node->directory.entries.array, XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&node->directory.queues);
 }
 

@@ -37,25 +37,35 @@ static bool find_extent(struct rr_node *node, u64 offset, struct extent *extent)
 	return extent->first <= index;
 }
 
-/* Finds a free run, as a bit number. Lost pages that it meets are never handed out again. */
+/* Lost pages are never handed out again. Returns whether there were any. */
+static bool retire_lost_pages(struct rr_node *node, unsigned long index, unsigned long last)
+{
+	bool any = false;
+
+	for (; index <= last && rr_directory_find_lost(node, &index, last); index++) {
+		__set_bit(index - rr_home_start(node, node->rank), node->heap.used);
+		any = true;
+	}
+	return any;
+}
+
+/* Finds a free run, as a bit number. */
 static bool find_run(struct rr_node *node, u64 pages, u64 alignment, unsigned long *at)
 {
-	unsigned long start = rr_home_start(node, node->rank), size = rr_own_pages(node), lost;
+	unsigned long start = rr_home_start(node, node->rank), size = rr_own_pages(node);
 	struct rr_heap *heap = &node->heap;
 
 	/* The bitmap functions take a length as an int. */
 	if (pages > min_t(unsigned long, size, INT_MAX) || alignment > node->pages)
 		return false;
 	heap->first_free = find_next_zero_bit(heap->used, size, heap->first_free);
-	for (*at = heap->first_free;; *at = lost - start) {
+	for (*at = heap->first_free;;) {
 		*at = bitmap_find_next_zero_area_off(heap->used, size, *at, pages, alignment - 1,
 						     start);
 		if (*at >= size || pages > size - *at)
 			return false;
-		lost = start + *at;
-		if (!rr_directory_find_lost(node, &lost, lost + pages - 1))
+		if (!retire_lost_pages(node, start + *at, start + *at + pages - 1))
 			return true;
-		__set_bit(lost - start, heap->used);
 	}
 }
 
@@ -139,7 +149,7 @@ int rr_heap_init(struct rr_node *node)
 	unsigned long start = rr_home_start(node, node->rank), size = rr_own_pages(node);
 	struct rr_heap *heap = &node->heap;
 
-	xa_init(&heap->extents);
+	xa_init_flags(&heap->extents, XA_FLAGS_ACCOUNT);
 	heap->spill = (node->rank + 1) % node->nodes;
 	heap->used = kvcalloc(BITS_TO_LONGS(size), sizeof(long), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!heap->used)

@@ -18,6 +18,8 @@
 #include "dsm/parts.h"
 #include "trace.h"
 
+#define PURGE_BATCH 256
+
 struct fault {
 	struct rr_node *node;
 	struct file *file;
@@ -268,38 +270,45 @@ static void unmap_copies(struct rr_node *node, struct list_head *copies)
 	rr_node_unlock(node);
 }
 
-static void purge_home(struct rr_node *node, unsigned int home)
+/* A batch at a time, or freeing one home's pages would outlast the lease on another's. */
+static bool purge_lost_homes(struct rr_node *node, u64 unmapped)
 {
-	bool more;
+	bool done;
 
-	do {
-		rr_node_lock(node);
-		more = rr_cache_purge_one(node, home);
-		rr_node_unlock(node);
-		cond_resched();
-	} while (more);
+	rr_node_lock(node);
+	node->unpurged |= unmapped;
+	for (unsigned int i = 0; i < PURGE_BATCH && node->unpurged; i++) {
+		unsigned int home = __ffs64(node->unpurged);
+
+		if (!rr_cache_purge_one(node, home))
+			node->unpurged &= ~BIT_ULL(home);
+	}
+	done = !node->unpurged;
+	rr_node_unlock(node);
+	return done;
 }
 
-void rr_mapping_work(struct rr_node *node)
+bool rr_mapping_work(struct rr_node *node)
 {
 	unsigned int home;
 	LIST_HEAD(copies);
 	u64 lost = 0;
+	bool purging;
 
 	rr_node_lock(node);
 	list_splice_init(&node->cache.to_unmap, &copies);
-	swap(lost, node->unpurged);
+	swap(lost, node->mapped);
+	purging = lost || node->unpurged;
 	rr_node_unlock(node);
-	if (list_empty(&copies) && !lost)
-		return;
 
-	wait_for_insertions(node);
-	for_each_rank(home, lost)
-		unmap_pages(node, rr_home_start(node, home),
-			    rr_home_start(node, home + 1) - rr_home_start(node, home));
-	unmap_copies(node, &copies);
-	for_each_rank(home, lost)
-		purge_home(node, home);
+	if (lost || !list_empty(&copies)) {
+		wait_for_insertions(node);
+		for_each_rank(home, lost)
+			unmap_pages(node, rr_home_start(node, home),
+				    rr_home_start(node, home + 1) - rr_home_start(node, home));
+		unmap_copies(node, &copies);
+	}
+	return !purging || purge_lost_homes(node, lost);
 }
 
 struct inode *rr_mapping_new_inode(void)

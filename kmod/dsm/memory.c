@@ -2,20 +2,34 @@
 /* Memory and containers for code that runs under a node's lock, in any task. */
 
 #include <linux/delay.h>
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "dsm/parts.h"
 
 /* More than any one step needs. */
 #define RECLAIM_PAGES 16
-/* For the worker to unmap the victims. If it is late, the cache shrinks more than it must. */
-#define EVICTION_MS 20
+/* If the victims take longer to leave, the cache shrinks more than it must. */
+#define EVICTION_TIMEOUT HZ
+#define EVICTION_POLL_MS 20
+/* For the grants that lie ahead of a write-back's acknowledgement. */
+#define OVERDRAFT_PAGES 64
+
+/* Writing pages back takes memory, so after the cache has shrunk a little may exceed the limit. */
+static gfp_t gfp_for(struct rr_node *node, size_t size)
+{
+	lockdep_assert_held(&node->lock);
+
+	if (node->overdraft < size)
+		return RR_GFP_LOCKED;
+	node->overdraft -= size;
+	return RR_GFP_LOCKED | __GFP_HIGH;
+}
 
 void *rr_node_zalloc(struct rr_node *node, size_t size)
 {
 	struct mem_cgroup *previous = rr_account_enter(&node->account);
-	void *object = kzalloc(size, RR_GFP_LOCKED);
+	void *object = kzalloc(size, gfp_for(node, size));
 
 	rr_account_leave(previous);
 	return object;
@@ -24,7 +38,7 @@ void *rr_node_zalloc(struct rr_node *node, size_t size)
 void *rr_node_zalloc_from(struct rr_node *node, struct kmem_cache *cache)
 {
 	struct mem_cgroup *previous = rr_account_enter(&node->account);
-	void *object = kmem_cache_zalloc(cache, RR_GFP_LOCKED);
+	void *object = kmem_cache_zalloc(cache, gfp_for(node, kmem_cache_size(cache)));
 
 	rr_account_leave(previous);
 	return object;
@@ -41,13 +55,13 @@ static struct folio *alloc_page_as(struct rr_node *node, gfp_t gfp)
 
 struct folio *rr_node_alloc_page(struct rr_node *node, bool zeroed)
 {
-	return alloc_page_as(node, RR_GFP_LOCKED | (zeroed ? __GFP_ZERO : 0));
+	return alloc_page_as(node, gfp_for(node, PAGE_SIZE) | (zeroed ? __GFP_ZERO : 0));
 }
 
 int rr_node_store(struct rr_node *node, struct xarray *array, unsigned long index, void *item)
 {
 	struct mem_cgroup *previous = rr_account_enter(&node->account);
-	int error = xa_err(xa_store(array, index, item, RR_GFP_LOCKED));
+	int error = xa_err(xa_store(array, index, item, gfp_for(node, sizeof(struct xa_node))));
 
 	rr_account_leave(previous);
 	return error;
@@ -70,18 +84,37 @@ static bool take_and_return(struct rr_node *node, gfp_t gfp)
 	return taken == RECLAIM_PAGES;
 }
 
+/* Returns false once the cache has nothing more to give. */
+static bool give_way(struct rr_node *node, unsigned long *deadline)
+{
+	if (node->cache.victims && !node->starved && time_before(jiffies, *deadline))
+		return true;
+	node->overdraft = OVERDRAFT_PAGES * PAGE_SIZE + node->cache.used * sizeof(struct rr_letter);
+	if (!rr_cache_shrink(node)) {
+		node->overdraft = 0;
+		return false;
+	}
+	*deadline = jiffies + EVICTION_TIMEOUT;
+	rr_node_resume(node);
+	return true;
+}
+
 /* The kernel cannot reclaim our cache, so that gives way before anything is killed. */
 int rr_node_reclaim(struct rr_node *node)
 {
+	unsigned long deadline = jiffies;
+
 	while (!take_and_return(node, __GFP_RETRY_MAYFAIL)) {
-		bool shrunk;
+		bool hope;
 
 		rr_node_lock(node);
-		shrunk = rr_cache_shrink(node);
+		hope = give_way(node, &deadline);
 		rr_node_unlock(node);
-		if (!shrunk)
+		if (!hope)
 			return take_and_return(node, 0) ? 0 : -ENOMEM;
-		msleep(EVICTION_MS);
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		msleep(EVICTION_POLL_MS);
 	}
 	return 0;
 }

@@ -39,7 +39,15 @@ void rr_node_wake_at(struct rr_node *node, ktime_t when)
 void rr_node_starve(struct rr_node *node)
 {
 	node->starved = true;
-	queue_work(rr_workqueue, &node->feed_work);
+	queue_work(rr_slow_workqueue, &node->feed_work);
+}
+
+void rr_node_resume(struct rr_node *node)
+{
+	node->starved = false;
+	rr_directory_review(node);
+	node->cache.review = true;
+	rr_post_resume(node);
 }
 
 /* Lets every part act on the current lost and revoked ranks. */
@@ -68,7 +76,7 @@ void rr_node_end(struct rr_node *node, int error, const char *format, ...)
 
 	/* To itself, an ended node is one that has lost every rank, its own included. */
 	node->reachable = 0;
-	node->unpurged |= rr_everyone(node) & ~node->lost;
+	node->mapped |= rr_everyone(node) & ~node->lost;
 	node->lost = rr_everyone(node);
 	node->revoked = node->lost;
 	for (unsigned int rank = 0; rank < node->nodes; rank++)
@@ -92,7 +100,7 @@ void rr_node_disconnect(struct rr_node *node, struct rr_peer *peer, int error)
 	}
 
 	node->lost |= bit;
-	node->unpurged |= bit;
+	node->mapped |= bit;
 	peer->revoke_at = ktime_add_ms(ktime_get(), 2ULL * timeout_ms);
 	review_losses(node);
 	rr_node_kick(node);
@@ -168,13 +176,10 @@ static void feed_work(struct work_struct *work)
 	int error = READ_ONCE(node->phase) == RR_ENDED ? 0 : rr_node_reclaim(node);
 
 	rr_node_lock(node);
-	node->starved = false;
 	if (error)
 		rr_node_end(node, error, "rank %u ran out of memory, or of its cgroup's",
 			    node->rank);
-	rr_directory_review(node);
-	node->cache.review = true;
-	rr_post_resume(node);
+	rr_node_resume(node);
 	rr_node_unlock(node);
 }
 
@@ -225,6 +230,8 @@ static void finish(struct rr_node *node)
 	if (reap_links(node))
 		return;
 
+	/* A store that failed half-way has left inner nodes in it. */
+	xa_destroy(&node->cache.copies.array);
 	rr_directory_destroy(node);
 	rr_allocator_destroy(node);
 	rr_heap_destroy(node);
@@ -244,6 +251,7 @@ static void node_work(struct work_struct *work)
 {
 	struct rr_node *node = container_of(work, struct rr_node, work);
 	enum rr_phase phase;
+	bool purged;
 
 	/* A peer can run the worker from the moment that we listen. Pairs with rr_node_create(). */
 	if (!smp_load_acquire(&node->created) || node->freed)
@@ -253,9 +261,12 @@ static void node_work(struct work_struct *work)
 	phase = node->phase;
 	rr_node_unlock(node);
 
-	rr_mapping_work(node);
+	purged = rr_mapping_work(node);
+	if (!purged)
+		rr_node_kick(node);
 	if (phase == RR_ENDED) {
-		finish(node);
+		if (purged)
+			finish(node);
 		return;
 	}
 	reap_links(node);
@@ -287,7 +298,7 @@ static void free_work(struct work_struct *work)
 /* The last reference may be the worker's own, and it cannot wait for itself. */
 static void release_node(struct kref *kref)
 {
-	queue_work(rr_workqueue, &container_of(kref, struct rr_node, kref)->free_work);
+	queue_work(rr_slow_workqueue, &container_of(kref, struct rr_node, kref)->free_work);
 }
 
 void rr_node_put(struct rr_node *node)

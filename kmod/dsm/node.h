@@ -214,13 +214,15 @@ struct rr_node {
 	bool freed;
 	bool starved;
 	bool in_barrier;
+	size_t overdraft; /* bytes that allocations under the lock may take beyond a limit */
 	ktime_t alarm;
 	ktime_t next_check;
 	ktime_t join_deadline;
 
 	u64 reachable;
 	u64 lost;
-	u64 unpurged; /* lost, with its pages still in the cache */
+	u64 mapped; /* lost, with its pages still in page tables */
+	u64 unpurged; /* lost and unmapped, with its pages still in the cache */
 	u64 revoked; /* lost, and without any right to our pages and locks */
 	u64 present; /* at the leader, while gathering */
 	u64 meshed;

@@ -28,7 +28,9 @@ void rr_node_put(struct rr_node *node);
 void rr_node_kick(struct rr_node *node);
 /* Runs the worker at that time or earlier. */
 void rr_node_wake_at(struct rr_node *node, ktime_t when);
+/* Stops handling letters for want of memory, and goes on with them. */
 void rr_node_starve(struct rr_node *node);
+void rr_node_resume(struct rr_node *node);
 __printf(3, 4) void rr_node_end(struct rr_node *node, int error, const char *format, ...);
 /* Stops talking to @peer, whose why is set, and acts on that. */
 void rr_node_disconnect(struct rr_node *node, struct rr_peer *peer, int error);
@@ -71,6 +73,8 @@ void rr_letters_drop(struct list_head *list, u64 ranks);
 /* Sends @letter as @type when the lock is released, or drops it if its peer is unreachable. */
 void rr_letter_send(struct rr_node *node, struct rr_letter *letter, enum rr_letter_type type);
 void rr_letter_answer(struct rr_node *node, struct rr_letter *letter, enum rr_letter_status status);
+/* Whether a reply with @page has yet to be sent to @peer. */
+bool rr_post_has_page(const struct rr_peer *peer, const struct folio *page);
 /* Drops what is queued for @peer, or from it. */
 void rr_post_forget(struct rr_node *node, struct rr_peer *peer);
 /* Takes in the messages that were kept while the node was starved. */
@@ -188,8 +192,11 @@ int rr_mapping_module_init(void);
 void rr_mapping_module_exit(void);
 struct inode *rr_mapping_new_inode(void);
 int rr_mapping_mmap(struct rr_node *node, struct vm_area_struct *vma);
-/* Unmaps what the cache has asked for, and the pages of lost homes. */
-void rr_mapping_work(struct rr_node *node);
+/*
+ * Unmaps what the cache has asked for, and the pages of lost homes. Returns false if
+ * some of those are yet to be freed.
+ */
+bool rr_mapping_work(struct rr_node *node);
 
 /* access.c: explicit calls */
 

@@ -115,6 +115,17 @@ void rr_letter_answer(struct rr_node *node, struct rr_letter *letter, enum rr_le
 	rr_letter_send(node, letter, RR_LETTER_ANSWER);
 }
 
+bool rr_post_has_page(const struct rr_peer *peer, const struct folio *page)
+{
+	const struct rr_letter *letter;
+
+	list_for_each_entry(letter, &peer->outbox[RR_DSM_REPLY], node) {
+		if (letter->page == page)
+			return true;
+	}
+	return false;
+}
+
 static void count_letter(const struct rr_letter *letter, u64 *messages, u64 *pages)
 {
 	u8 traits = kinds[letter->type].traits;

@@ -161,10 +161,12 @@ static int wait_for_answer(struct rr_node *node, struct question *question, int 
 
 int rr_ask(struct rr_node *node, struct rr_letter *letter, int timeout_ms)
 {
+	/* Nobody could ask again for an emptied slab to be freed. */
+	bool must = letter->type == RR_LETTER_FREE && letter->flags & RR_FLAG_SLAB;
 	struct question question = { .letter = letter };
 	struct rr_letter *sent;
 
-	sent = kmalloc(sizeof(*sent), GFP_KERNEL_ACCOUNT);
+	sent = kmalloc(sizeof(*sent), GFP_KERNEL_ACCOUNT | (must ? __GFP_NOFAIL : 0));
 	if (!sent)
 		return -ENOMEM;
 	init_completion(&question.answered);

@@ -358,10 +358,10 @@ struct verbs_message verbs_receive(struct verbs_peer *peer)
 	for (;;) {
 		struct verbs_message message = receive_any(peer);
 
-		if (message.header.type == RR_WIRE_PING)
-			verbs_send(peer, RR_WIRE_PONG, "", 0);
-		else if (message.header.type != RR_WIRE_CREDIT)
+		if (message.header.type != RR_WIRE_PING && message.header.type != RR_WIRE_CREDIT)
 			return message;
+		if (message.header.type == RR_WIRE_PING && !peer->ignores_pings)
+			verbs_send(peer, RR_WIRE_PONG, "", 0);
 	}
 }
 

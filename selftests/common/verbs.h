@@ -35,6 +35,7 @@ struct verbs_peer {
 	struct rr_wire_transcript transcript;
 	uint8_t owed[RR_WIRE_CLASSES];
 	bool ended;
+	bool ignores_pings;
 	struct verbs_message inbox[VERBS_RECEIVES];
 	/* The data behind the head of the last message that had any. */
 	unsigned char data[VERBS_PAGE];

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A rank that breaks the protocol loses its link, and the other ranks go on. */
+#include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "kselftest_harness.h"
 #include "rogue.h"
@@ -114,6 +116,67 @@ TEST(malformed_message_ends_the_link)
 		await_expulsion(&rogue);
 		check_others_go_on(&rogue);
 	}
+}
+
+/* It returns no credit for replies, so that grants queue up behind the answers to its probes. */
+TEST(page_that_comes_back_before_its_grant_has_left_ends_the_link)
+{
+	const struct rr_wire_letter get = LETTER(GET, HOMED, .flags = htole32(RR_FLAG_WRITE));
+	const struct rr_wire_letter put = LETTER(PUT, HOMED, .flags = htole32(RR_FLAG_PAGE));
+	struct rogue rogue;
+
+	rogue_join(&rogue, ROGUE_RUNNING);
+	WORD(rogue.node[0], 0, 0) = 1;
+	send_letter(rogue.links[0], get);
+	expect_letter(rogue.links[0], RR_LETTER_GRANT);
+	rogue.links[0]->owed[RR_DSM_REPLY] = 0;
+	send_letter(rogue.links[0], put);
+	expect_letter(rogue.links[0], RR_LETTER_PUT_ACK);
+	for (int spent = 2; spent < RR_DSM_REPLY_CREDITS; spent++) {
+		rogue.links[0]->owed[RR_DSM_REPLY] = 0;
+		CHECK(rogue_is_tolerated(&rogue));
+	}
+	rogue.links[0]->owed[RR_DSM_REPLY] = 0;
+	send_letter(rogue.links[0], get);
+	send_letter(rogue.links[0], put);
+	await_expulsion(&rogue);
+	check_others_go_on(&rogue);
+}
+
+/* The link takes any traffic for a sign of life, but only an answered heartbeat renews a lease. */
+TEST(rank_that_talks_but_answers_no_heartbeat_is_lost)
+{
+	struct rdmaring_dsm_options options = region_options(2);
+	struct rogue rogue;
+	long long start;
+	uint64_t word;
+
+	options.peer_timeout_ms = 2 * SHORT_PEER_TIMEOUT_MS;
+	rogue_pair_up(&rogue, &options);
+	rogue.links[0]->ignores_pings = true;
+	start = now_ms();
+	while (rogue_is_tolerated(&rogue))
+		CHECK(now_ms() - start < options.peer_timeout_ms * 3 / 2 + LATENESS_MS);
+	CHECK_FAILS(rdmaring_dsm_read(rogue.node[0], page_at(rogue.node[0], 1, 0), &word,
+				      sizeof(word)),
+		    EIO);
+	CHECK_WHY("no heartbeat was answered");
+}
+
+TEST(unloading_stops_a_node_that_has_no_process_and_tells_its_peers)
+{
+	struct rdmaring_dsm_options options = region_options(2);
+	struct rogue rogue;
+
+	if (!in_guest())
+		SKIP(return, "unloads the module");
+	rogue_pair_up(&rogue, &options);
+	WORD(rogue.node[0], 0, 0) = 1;
+	rdmaring_dsm_leave(rogue.node[0]);
+	CHECK(rogue_is_tolerated(&rogue));
+	EVENTUALLY(!syscall(SYS_delete_module, "rdmaring", O_NONBLOCK));
+	shell("insmod $RDMARING_TEST_MODULE");
+	CHECK_EQ(verbs_await_end(rogue.links[0]), RR_WIRE_SHUT_DOWN);
 }
 
 TEST(request_before_the_join_is_over_ends_the_link)

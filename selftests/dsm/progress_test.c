@@ -160,17 +160,18 @@ TEST_F_TIMEOUT(starved, a_step_that_finds_no_memory_runs_again, 300)
 
 #define CGROUP "/sys/fs/cgroup/small_cache"
 
-TEST(a_cache_gives_way_in_a_full_cgroup)
+#define MANY_PAGES 600
+
+/* Rank 1 has room for less than half of the pages that rank 0 fills. */
+static void join_with_little_room(void)
 {
 	struct rdmaring_dsm_options options = region_options(2);
-	const long pages = 600;
+	const long pages = MANY_PAGES;
 	char limit[32];
 	int home, reader;
 
-	if (!in_guest())
-		SKIP(return, "changes the cgroup tree");
 	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
-	shell("mkdir -p " CGROUP);
+	shell("rmdir " CGROUP " 2>/dev/null; mkdir " CGROUP);
 	options.region_size = 4 * pages * PAGE;
 	options.peer_timeout_ms = 60000;
 	home = open_rank(&options, 0);
@@ -184,9 +185,28 @@ TEST(a_cache_gives_way_in_a_full_cgroup)
 
 	sprintf(limit, "%lld", number_after(read_text(CGROUP "/memory.current"), "") + (1 << 20));
 	write_text(CGROUP "/memory.max", limit);
-	for (long i = 0; i < pages; i++)
+}
+
+TEST(a_cache_gives_way_in_a_full_cgroup)
+{
+	if (!in_guest())
+		SKIP(return, "changes the cgroup tree");
+	join_with_little_room();
+	for (long i = 0; i < MANY_PAGES; i++)
 		CHECK_EQ(WORD(node[1], 0, i), i);
-	CHECK(info_of(rdmaring_dsm_fd(node[1])).cache_size < pages * PAGE);
+	CHECK_RANGE(info_of(rdmaring_dsm_fd(node[1])).cache_size / PAGE, 64, MANY_PAGES / 2);
+}
+
+TEST(a_cache_of_written_pages_gives_way_too)
+{
+	if (!in_guest())
+		SKIP(return, "changes the cgroup tree");
+	join_with_little_room();
+	for (long i = 0; i < MANY_PAGES; i++)
+		CHECK_EQ(try_store(&WORD(node[1], 0, i), ~i), 0);
+	CHECK_RANGE(info_of(rdmaring_dsm_fd(node[1])).cache_size / PAGE, 64, MANY_PAGES / 2);
+	for (long i = 0; i < MANY_PAGES; i++)
+		CHECK_EQ(WORD(node[0], 0, i), ~i);
 }
 
 TEST_F(trio, nobody_is_left_with_a_page_that_a_lost_node_held)

@@ -139,6 +139,19 @@ void rogue_join(struct rogue *rogue, enum rogue_stage stage)
 		rogue->node[rank] = map_node(CHECK_OK(dup(rogue->fds[rank])));
 }
 
+void rogue_pair_up(struct rogue *rogue, struct rdmaring_dsm_options *options)
+{
+	struct rr_wire_dsm_hello hello = rogue_hello(options);
+	int fd = open_rank(options, 0);
+
+	hello.rank = 1;
+	*rogue = (struct rogue){ .links[0] = rogue_dial(options->leader, &hello) };
+	verbs_expect(rogue->links[0], RR_WIRE_READY);
+	expect_letter(rogue->links[0], RR_LETTER_ROSTER);
+	send_letter(rogue->links[0], (struct rr_wire_letter){ RR_LETTER_MESHED });
+	rogue->node[0] = map_node(fd);
+}
+
 void rogue_leave(struct rogue *rogue)
 {
 	for (int rank = 0; rank < ROGUE_RANK; rank++) {

@@ -31,6 +31,8 @@ struct rr_wire_dsm_hello rogue_hello(const struct rdmaring_dsm_options *options)
 /* Connects and says @hello. */
 struct verbs_peer *rogue_dial(const char *address, const struct rr_wire_dsm_hello *hello);
 void rogue_join(struct rogue *rogue, enum rogue_stage stage);
+/* Joins as rank 1 of two instead. Only the first node and link are set. */
+void rogue_pair_up(struct rogue *rogue, struct rdmaring_dsm_options *options);
 /* Frees the links that are left, and the nodes. */
 void rogue_leave(struct rogue *rogue);
 
