@@ -16,6 +16,7 @@ make deb                 Debian packages, in build/
 make demo                two guests move files and share memory
 make test [T=] [K=]      the tests, in guests; T picks a folder or program, K a kernel
 make test-debug [T=]     the same on a kernel with KASAN and lockdep, on rxe and siw
+make test-long [K=]      thousands of connections, 100 reloads and the long timeouts
 make soak [MINUTES=30]   mixed load with random kills, on that kernel
 make test-install        installs, uses and removes rdmaring in a clean guest
 make bench [B=] [K=]     rdmaring beside its peers; B picks parts (selftests/bench/run --help)
@@ -99,6 +100,9 @@ test:
 test-debug:
 	@selftests/vm/suite -k debug -k siw $(T)
 
+test-long:
+	@selftests/vm/long $(K)
+
 MINUTES ?= 30
 soak:
 	@selftests/vm/run -k $(or $(K),debug) -m 4G -t $$(($(MINUTES) * 60 + 900)) -- \
@@ -126,4 +130,4 @@ clean:
 
 .PHONY: all help module-tree kernel-headers kbuild module userspace install-userspace \
 	install-udev install-dkms-source install uninstall deb demo test test-debug test-install \
-	soak bench abi-baseline format lint clean
+	test-long soak bench abi-baseline format lint clean

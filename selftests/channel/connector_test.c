@@ -94,7 +94,7 @@ TEST_F(stage, listener_that_falls_silent_is_timed_out)
 	long long start = now_ms();
 
 	if (scaled(1) == 1)
-		SKIP(return, "takes seconds; set RDMARING_TEST_SCALE");
+		SKIP(return, "takes seconds; see make test-long");
 	/* Once it is accepted, a channel has only its heartbeat. */
 	if (variant->stage == AWAITS_RING)
 		self->options.peer_timeout_ms = 5000;

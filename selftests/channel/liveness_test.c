@@ -83,7 +83,7 @@ TEST_F_TIMEOUT(wire, closed_channel_is_dropped_after_a_minute_without_progress, 
 	int listener;
 
 	if (scaled(1) == 1)
-		SKIP(return, "takes a minute; set RDMARING_TEST_SCALE");
+		SKIP(return, "takes a minute; see make test-long");
 	listener = listen_with_timeout(PATIENCE_MS);
 	/* One peer never says where its ring is, and the other never acknowledges the close. */
 	for (size_t i = 0; i < ARRAY_SIZE(remotes); i++) {
