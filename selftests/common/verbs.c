@@ -178,6 +178,9 @@ static int connect_id(struct verbs_peer *peer, struct rdma_cm_id **id, unsigned 
 	create_queue_pair(peer, *id);
 	CHECK_OK(rdma_connect(*id, &parameters));
 	outcome = next_event(peer, reply);
+	/* siw loses the reason if it arrives together with the end of the connection. */
+	if (outcome == RDMA_CM_EVENT_REJECTED && !reply->rejection && verbs_is_iwarp(peer))
+		return -1;
 	CHECK_EQ(outcome, reply->rejection ? RDMA_CM_EVENT_REJECTED : RDMA_CM_EVENT_ESTABLISHED);
 	return reply->rejection;
 }

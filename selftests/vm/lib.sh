@@ -45,3 +45,11 @@ kbuild() {
 	top_make kbuild KDIR="$kernel/build" MODULE_DIR="$2" KBUILD_WRAPPER="$wrapper" \
 		KBUILD_FLAGS=CONFIG_DEBUG_INFO_BTF_MODULES= "${@:3}"
 }
+
+# The file that exists once the debug kernel is built from today's recipe.
+debug_stamp() {
+	local sum
+
+	sum=$(grep -hv '^# [^C]' "$VM/debug.config" "$VM/siw.sed" | sort | md5sum)
+	echo "$CACHE/kernels/debug/config-${sum%% *}"
+}
