@@ -126,7 +126,11 @@ void remote_deliver(struct remote *remote, size_t length)
 			build_record(record, &remote->raw.layout,
 				     le64toh(remote->accept.seed_to_listener), remote->position,
 				     length, remote->end.received));
-	expect_message(&remote->end, length);
+	/* On siw the write may still be on its way, and this peer would never wake a sleeper. */
+	if (remote->end.info.protocol == RDMARING_PROTOCOL_POLLED)
+		CHECK_EQ(try_receive(&remote->end, RDMARING_SPIN), length);
+	else
+		expect_message(&remote->end, length);
 }
 
 int remote_await_end(struct remote *remote)
