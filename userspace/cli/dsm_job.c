@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The programs of a job: starting them, and ending all that they started if it fails. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -97,21 +98,30 @@ static void add_pid(struct pid_set *set, pid_t pid)
 		set->pids[set->count++] = pid;
 }
 
+/* Not every kernel has /proc/PID/task/TID/children. */
+static bool is_child(pid_t pid)
+{
+	siginfo_t unused;
+
+	return pid > 0 && !waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT);
+}
+
 /* The programs, and their descendants that we have adopted. Without /proc, just the first. */
 static void list_children(const struct dsm_job *job, struct pid_set *children)
 {
-	FILE *list = fopen("/proc/thread-self/children", "re");
-	int pid;
+	DIR *processes = opendir("/proc");
+	const struct dirent *entry;
 
 	children->count = 0;
 	for (int i = 0; i < job->rank_count; i++)
 		if (job->ranks[i].pid)
 			add_pid(children, job->ranks[i].pid);
-	if (!list)
+	if (!processes)
 		return;
-	while (fscanf(list, "%d", &pid) == 1)
-		add_pid(children, pid);
-	fclose(list);
+	while ((entry = readdir(processes)))
+		if (is_child(atoi(entry->d_name)))
+			add_pid(children, atoi(entry->d_name));
+	closedir(processes);
 }
 
 /* Asks each child once, and kills it after the deadline. Returns whether any is left. */
