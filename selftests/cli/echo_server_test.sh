@@ -24,11 +24,13 @@ echoes_a_stream_on_every_protocol() {
 }
 
 serves_a_thousand_channels_beside_bad_clients() {
-	local before
+	local before count=1000
 
+	# An emulated debug kernel cannot keep up with the heartbeats of so many.
+	[ ! -e /sys/kernel/debug/kmemleak ] || count=100
 	start_server "$BUILD/examples/echo_server" "$ANY_PORT"
 	before=("/proc/$server/fd/"*)
-	echo_clients "$address" 1000
+	echo_clients "$address" "$count"
 	holds "/proc/$server/status" $'Threads:\t1\n'
 	await holds_descriptors ${#before[@]}
 }
