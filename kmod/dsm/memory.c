@@ -10,7 +10,7 @@
 /* More than any one step needs. */
 #define RECLAIM_PAGES 16
 /* If the victims take longer to leave, the cache shrinks more than it must. */
-#define EVICTION_TIMEOUT HZ
+#define EVICTION_TIMEOUT_MS 1000
 #define EVICTION_POLL_MS 20
 /* For the grants that lie ahead of a write-back's acknowledgement. */
 #define OVERDRAFT_PAGES 64
@@ -84,17 +84,18 @@ static bool take_and_return(struct rr_node *node, gfp_t gfp)
 	return taken == RECLAIM_PAGES;
 }
 
-/* Returns false once the cache has nothing more to give. */
-static bool give_way(struct rr_node *node, unsigned long *deadline)
+/* Returns false once the cache has nothing more to give. Many callers share one shrink. */
+static bool give_way(struct rr_node *node, unsigned long capacity_seen)
 {
-	if (node->cache.victims && !node->starved && time_before(jiffies, *deadline))
+	if (node->cache.capacity != capacity_seen ||
+	    (node->cache.victims && ktime_get() < node->next_shrink))
 		return true;
 	node->overdraft = OVERDRAFT_PAGES * PAGE_SIZE + node->cache.used * sizeof(struct rr_letter);
 	if (!rr_cache_shrink(node)) {
 		node->overdraft = 0;
 		return false;
 	}
-	*deadline = jiffies + EVICTION_TIMEOUT;
+	node->next_shrink = ktime_add_ms(ktime_get(), EVICTION_TIMEOUT_MS);
 	rr_node_resume(node);
 	return true;
 }
@@ -102,13 +103,14 @@ static bool give_way(struct rr_node *node, unsigned long *deadline)
 /* The kernel cannot reclaim our cache, so that gives way before anything is killed. */
 int rr_node_reclaim(struct rr_node *node)
 {
-	unsigned long deadline = jiffies;
-
-	while (!take_and_return(node, __GFP_RETRY_MAYFAIL)) {
+	for (;;) {
+		unsigned long capacity = READ_ONCE(node->cache.capacity);
 		bool hope;
 
+		if (take_and_return(node, __GFP_RETRY_MAYFAIL))
+			return 0;
 		rr_node_lock(node);
-		hope = give_way(node, &deadline);
+		hope = give_way(node, capacity);
 		rr_node_unlock(node);
 		if (!hope)
 			return take_and_return(node, 0) ? 0 : -ENOMEM;
@@ -116,7 +118,6 @@ int rr_node_reclaim(struct rr_node *node)
 			return -EINTR;
 		msleep(EVICTION_POLL_MS);
 	}
-	return 0;
 }
 
 static bool has_leaf(struct rr_index *index, unsigned long page)

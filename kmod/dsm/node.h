@@ -215,6 +215,7 @@ struct rr_node {
 	bool starved;
 	bool in_barrier;
 	size_t overdraft; /* bytes that allocations under the lock may take beyond a limit */
+	ktime_t next_shrink;
 	ktime_t alarm;
 	ktime_t next_check;
 	ktime_t join_deadline;

@@ -197,13 +197,20 @@ TEST(a_cache_gives_way_in_a_full_cgroup)
 	CHECK_RANGE(info_of(rdmaring_dsm_fd(node[1])).cache_size / PAGE, 64, MANY_PAGES / 2);
 }
 
+#define WRITERS 16
+
+static void write_share(int thread, void *unused)
+{
+	for (long i = thread; i < MANY_PAGES; i += WRITERS)
+		WORD(node[1], 0, i) = ~i;
+}
+
 TEST(a_cache_of_written_pages_gives_way_too)
 {
 	if (!in_guest())
 		SKIP(return, "changes the cgroup tree");
 	join_with_little_room();
-	for (long i = 0; i < MANY_PAGES; i++)
-		CHECK_EQ(try_store(&WORD(node[1], 0, i), ~i), 0);
+	run_threads(WRITERS, write_share, NULL);
 	CHECK_RANGE(info_of(rdmaring_dsm_fd(node[1])).cache_size / PAGE, 64, MANY_PAGES / 2);
 	for (long i = 0; i < MANY_PAGES; i++)
 		CHECK_EQ(WORD(node[0], 0, i), ~i);
