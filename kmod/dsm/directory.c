@@ -279,7 +279,7 @@ int rr_handle_page_request(struct rr_node *node, struct rr_letter *letter)
 static bool precedes_its_grant(struct rr_node *node, const struct rr_entry *entry,
 			       const struct rr_letter *letter)
 {
-	return is_owner(entry, letter) && entry->frame && folio_ref_count(entry->frame) > 1 &&
+	return entry->frame && folio_ref_count(entry->frame) > 1 &&
 	       rr_post_has_page(&node->peers[letter->peer], entry->frame);
 }
 
