@@ -11,7 +11,6 @@
 
 #define RETRY_MS 100
 #define CONNECT_TIMEOUT_MS 20000
-#define BACKLOG (2 * RDMARING_NODE_MAX_NODES)
 
 static bool is_leader(const struct rr_node *node)
 {
@@ -274,7 +273,8 @@ int rr_join_listen(struct rr_node *node, struct rr_why *why)
 		address = (struct sockaddr_storage){ .ss_family = address.ss_family };
 	}
 
-	listener = rr_listener_create(&node->config, &address, BACKLOG, &listener_ops, node, why);
+	listener =
+		rr_listener_create(&node->config, &address, node->nodes, &listener_ops, node, why);
 	if (IS_ERR(listener))
 		return PTR_ERR(listener);
 	node->listener = listener;

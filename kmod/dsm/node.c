@@ -13,6 +13,9 @@
 #include "dsm/dsm.h"
 #include "dsm/parts.h"
 
+/* A running leader only turns callers away, and each costs its cgroup a link's buffers. */
+#define LATE_HANDSHAKES 2
+
 static atomic_t live_nodes;
 
 void rr_node_kick(struct rr_node *node)
@@ -274,6 +277,8 @@ static void node_work(struct work_struct *work)
 		rr_join_work(node);
 	else if (node->rank)
 		stop_listening(node);
+	else if (node->listener)
+		rr_listener_narrow(node->listener, LATE_HANDSHAKES);
 }
 
 static void free_node(struct rr_node *node)

@@ -273,22 +273,18 @@ static unsigned long link_check_timers(struct rr_link *link)
 	return 0;
 }
 
-/*
- * iWARP can take minutes to let go. The owner has nothing on the device yet and need not
- * wait, but its user goes on paying, or could pile up queue pairs.
- */
-static void abandon_connect(struct rr_link *link)
+/* iWARP can take minutes to let go of a connect that has had no answer. */
+static bool is_abandoned(const struct rr_link *link)
 {
-	if (!link->end_reported && link->pd && !link->has_immediate)
-		rr_account_force(&link->account, ABANDONED_PAGES);
-	report_end(link);
+	return !link->passive && link->stage != RR_STAGE_READY && link->pd &&
+	       !link->has_immediate && link->error != -ECONNREFUSED && !link->goodbye_heard;
 }
 
 static void link_work(struct work_struct *work)
 {
 	struct rr_link *link = container_of(to_delayed_work(work), struct rr_link, work);
 	unsigned long delay;
-	bool ending, was_ready;
+	bool ending, abandoned, was_ready;
 
 	if (READ_ONCE(link->main.events) || READ_ONCE(link->lane.events)) {
 		struct mem_cgroup *previous = rr_account_enter(&link->account);
@@ -310,14 +306,19 @@ static void link_work(struct work_struct *work)
 	ending = link->life >= RR_LIFE_ENDING;
 	if (!ending && delay != MAX_JIFFY_OFFSET)
 		queue_delayed_work(rr_workqueue, &link->work, delay);
+	abandoned = ending && is_abandoned(link);
 	if (link->life == RR_LIFE_ENDING && !link->dialling) {
 		link->life = RR_LIFE_ENDED;
-		queue_work(rr_slow_workqueue, &link->teardown);
+		queue_work(abandoned ? rr_dial_workqueue : rr_slow_workqueue, &link->teardown);
 	}
 	was_ready = link->stage == RR_STAGE_READY;
 	spin_unlock_bh(&link->lock);
+	/* Its user goes on paying, or could pile up queue pairs. */
+	if (abandoned && !link->end_reported)
+		rr_account_force(&link->account, ABANDONED_PAGES);
+	/* The owner has nothing on the device yet, and need not wait. */
 	if (ending && !was_ready && !link->passive)
-		abandon_connect(link);
+		report_end(link);
 }
 
 /* The one reference that it returns passes to the worker in rr_link_start(). */

@@ -197,6 +197,8 @@ struct rr_listener *rr_listener_create(const struct rr_link_config *config,
 				       struct rr_why *why);
 /* Frees the port and waits for running callbacks. Adopted links go on. Sleeps. */
 void rr_listener_destroy(struct rr_listener *listener);
+/* Allows fewer handshakes at once from now on. */
+void rr_listener_narrow(struct rr_listener *listener, unsigned int handshakes);
 const struct sockaddr_storage *rr_listener_address(const struct rr_listener *listener);
 
 /* Gives the caller a reference; @ops->closed will be called. */

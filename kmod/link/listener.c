@@ -20,16 +20,16 @@ struct rr_listener {
 	struct rr_account account;
 	struct sockaddr_storage address;
 	struct work_struct device_lost;
-	unsigned int max_handshakes;
 
 	struct mutex mutex; /* held across the owner's callbacks, and for @id and @ops */
 	struct rdma_cm_id *id;
 	const struct rr_listener_ops *ops;
 	void *owner;
 
-	spinlock_t lock; /* for the two below */
+	spinlock_t lock; /* for the rest */
 	struct list_head handshakes; /* oldest first */
 	unsigned int handshake_count;
+	unsigned int max_handshakes;
 };
 
 static void listener_free(struct kref *references)
@@ -116,7 +116,8 @@ static struct rr_link *oldest_handshake(const struct rr_listener *listener)
 
 /*
  * Links that are being torn down still count, up to twice the bound. A host that floods
- * can take neither the last of those places, nor a young handshake's.
+ * can take neither the last of those places, nor a young handshake's, and one that has
+ * no place yet gets one of the last.
  */
 static bool make_room(struct rr_listener *listener, const struct sockaddr_storage *host)
 {
@@ -134,7 +135,7 @@ static bool make_room(struct rr_listener *listener, const struct sockaddr_storag
 		return true;
 	if (time_before(jiffies, oldest->born + HANDSHAKE_GRACE) &&
 	    places_of(listener, &oldest->peer) < held + bound / 2)
-		return false;
+		return !held;
 	rr_link_fail(oldest, -ETIMEDOUT, "a newer connection took its place");
 	return true;
 }
@@ -325,6 +326,13 @@ struct rr_listener *rr_listener_create(const struct rr_link_config *config,
 		return listener;
 	rr_listener_destroy(listener);
 	return ERR_PTR(rr_address_explain(why, error, address));
+}
+
+void rr_listener_narrow(struct rr_listener *listener, unsigned int handshakes)
+{
+	spin_lock_bh(&listener->lock);
+	listener->max_handshakes = min(listener->max_handshakes, handshakes);
+	spin_unlock_bh(&listener->lock);
 }
 
 const struct sockaddr_storage *rr_listener_address(const struct rr_listener *listener)
