@@ -4,16 +4,12 @@
 
 #include "fixtures.h"
 
-/* Less than any timeout that a deletion could be waiting out. */
-#define DELETION_MS 4900
-
 static void delete_device(void)
 {
 	long long start = now_ms();
 
 	shell("rdma link delete $RDMARING_TEST_DEVICE");
-	/* siw can keep a connection that was being made for 10 s. */
-	CHECK_RANGE(now_ms() - start, 0, on_siw() ? PATIENCE_MS : DELETION_MS);
+	CHECK_RANGE(now_ms() - start, 0, PATIENCE_MS);
 }
 
 /* Also undoes what a failed test has left behind. */

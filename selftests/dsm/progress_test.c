@@ -89,7 +89,8 @@ TEST(a_crowd_of_instructions_that_each_need_the_whole_cache_finishes)
 	join_all(&options, node);
 	run_threads(CROWD, move_across_four_pages, NULL);
 	CHECK_RANGE(counters_of(node[1]).cached_pages, 0, SMALLEST_CACHE / PAGE);
-	TH_LOG("%llu fetches", (unsigned long long)counters_of(node[1]).fetches);
+	/* About 10 each. Threads that only take pages from each other need over 100. */
+	CHECK_RANGE(counters_of(node[1]).fetches, 4 * CROWD, 50 * CROWD);
 }
 
 /* Only in the caches that nodes use: rxe fails a connection when it finds no memory. */
