@@ -138,7 +138,8 @@ TEST_F(protocol, cgroup_limit_refuses_rings_without_killing)
 
 TEST(connectors_cannot_get_a_listener_in_a_full_cgroup_killed)
 {
-	int addresses[2], fd;
+	struct pollfd connects[RDMARING_DEFAULT_BACKLOG];
+	int addresses[2], count = 0;
 	char address[RDMARING_ADDRESS_SIZE], limit[32];
 	pid_t server;
 
@@ -155,9 +156,10 @@ TEST(connectors_cannot_get_a_listener_in_a_full_cgroup_killed)
 	sprintf(limit, "%lld", cgroup_bytes());
 	write_text(CGROUP "/memory.max", limit);
 	/* Nobody accepts, so only a refusal ends a connect. */
-	do
-		fd = start_connect(address, NULL);
-	while (!poll(&(struct pollfd){ fd, POLLOUT }, 1, 100));
+	do {
+		CHECK(count < ARRAY_SIZE(connects));
+		connects[count++] = (struct pollfd){ start_connect(address, NULL), POLLOUT };
+	} while (!poll(connects, count, 100));
 	CHECK(number_after(read_text(CGROUP "/memory.events"), "\nmax ") > 0);
 	CHECK_EQ(number_after(read_text(CGROUP "/memory.events"), "oom_kill "), 0);
 	kill_and_reap(server);
