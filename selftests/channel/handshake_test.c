@@ -272,8 +272,7 @@ static struct verbs_peer *take_a_place(int listener)
 {
 	struct verbs_peer *peer = verbs_new();
 
-	if (!verbs_connect(peer, host_port(local_host(), port_of(address_of(listener))),
-			   sizeof(struct rr_wire_greeting)))
+	if (!verbs_connect(peer, address_of(listener), sizeof(struct rr_wire_greeting)))
 		return peer;
 	verbs_free(peer);
 	return NULL;
@@ -302,6 +301,8 @@ TEST_F_TIMEOUT(wire, half_open_flood_is_bounded_and_locks_nobody_out, LONG_TIMEO
 		verbs_await_end(last);
 }
 
+#define SECOND_HOST "192.0.2.77"
+
 static atomic_bool flooding = true;
 static atomic_int places_taken;
 
@@ -329,16 +330,16 @@ TEST_F_TIMEOUT(wire, flood_from_one_address_never_refuses_another, LONG_TIMEOUT)
 	struct task flooder;
 	int listener;
 
-	if (!local_host6())
-		SKIP(return, "RDMARING_TEST_ADDR6 is not set");
-	listener = CHECK_OK(rdmaring_listen("[::]:0", &options));
+	GUEST_ONLY();
+	shell("ip address add " SECOND_HOST "/24 dev $RDMARING_TEST_NETDEV");
+	listener = listen_locally(&options);
+	options.source = SECOND_HOST ":0";
 	task_start(&flooder, flood, &listener);
 	EVENTUALLY(places_taken >= MAX_HANDSHAKES);
 	for (int i = 0; i < 8; i++) {
 		struct end a, b;
 
-		connect_ends_at(&a, &b, listener,
-				host_port(local_host6(), port_of(address_of(listener))), NULL, 0);
+		connect_ends(&a, &b, listener, &options);
 		close_end(&a);
 		close_end(&b);
 	}
