@@ -409,6 +409,9 @@ TEST_F(stream, io_uring_waits_to_read_and_write)
 		b->received += 60;
 	}
 
+	/* Or the space of those reads could come back after the ring seems full. */
+	if (variant->protocol)
+		CHECK_OK(rdmaring_drain(a->fd, -1));
 	held = fill_stream(a);
 	pattern_fill(bytes, sizeof(bytes), a->sent);
 	io_uring_prep_write(io_uring_get_sqe(&uring), a->fd, bytes, sizeof(bytes), -1);
