@@ -37,8 +37,11 @@ static void try_follow(struct attempt *attempt)
 
 static void fail_each_join(const void *unused)
 {
+	trio_options = region_options(3);
+	join_all(&trio_options, node);
 	CHECK(fail_each_point(try_lead, 0, NULL) > 1);
 	CHECK(fail_each_point(try_follow, 1, NULL) > 1);
+	pass_barrier(node, 3);
 }
 
 TEST(each_fault_in_joining_fails_cleanly)
