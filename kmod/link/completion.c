@@ -71,11 +71,11 @@ static void unacknowledged(struct rr_qp *qp, u32 sequence)
 /* The connection ends with such a failure, while any other may be mended by a new link. */
 static bool blames_peer(const struct rr_link *link, enum ib_wc_status status)
 {
-	/* rxe can number its packets wrongly when it resends twice, which makes a request invalid. */
-	if (status == IB_WC_REM_INV_REQ_ERR)
+	/* A packet that rxe repeats (see serial.c) can be invalid, too long, or find no receive. */
+	if (status == IB_WC_REM_INV_REQ_ERR || status == IB_WC_LOC_LEN_ERR ||
+	    status == IB_WC_RNR_RETRY_EXC_ERR)
 		return !READ_ONCE(link->state.replaceable);
-	return status == IB_WC_LOC_LEN_ERR || status == IB_WC_REM_ACCESS_ERR ||
-	       status == IB_WC_RNR_RETRY_EXC_ERR;
+	return status == IB_WC_REM_ACCESS_ERR;
 }
 
 static void work_failed(struct rr_qp *qp, enum ib_wc_status status, u32 sequence)
@@ -104,7 +104,14 @@ static void work_failed(struct rr_qp *qp, enum ib_wc_status status, u32 sequence
 	}
 }
 
-static void dispatch(struct rr_qp *qp, const struct ib_wc *wc)
+/* The flags of a send's completion mean nothing. */
+static bool is_repeated(struct rr_qp *qp, struct ib_wc *wc)
+{
+	return (wc->opcode & IB_WC_RECV) && (wc->wc_flags & IB_WC_WITH_IMM) &&
+	       READ_ONCE(qp->state->replaceable) && !rr_serial_take(&qp->serials, wc);
+}
+
+static void dispatch(struct rr_qp *qp, struct ib_wc *wc)
 {
 	enum rr_work work = upper_32_bits(wc->wr_id);
 	struct rr_link *link = rr_qp_link(qp);
@@ -120,6 +127,10 @@ static void dispatch(struct rr_qp *qp, const struct ib_wc *wc)
 	} else if (rr_cut_is_due()) {
 		qp->muted = true;
 		rr_link_fail(link, -ETIMEDOUT, "a test has cut the link to %pISpc",
+			     &qp->state->peer);
+	} else if (unlikely(is_repeated(qp, wc))) {
+		qp->muted = true;
+		rr_link_fail(link, -EIO, "the RDMA device of %pISpc has repeated a message",
 			     &qp->state->peer);
 	} else if (work == RR_WORK_MESSAGE) {
 		rr_receive_message(link, wc);

@@ -18,7 +18,7 @@
 static const struct rr_driver drivers[] = {
 	[RDMA_DRIVER_MLX5] = { .max_inline = USEFUL_INLINE },
 	[RDMA_DRIVER_CXGB4] = { .max_inline = USEFUL_INLINE },
-	[RDMA_DRIVER_RXE] = { .max_inline = USEFUL_INLINE },
+	[RDMA_DRIVER_RXE] = { .max_inline = USEFUL_INLINE, .repeats = true },
 	[RDMA_DRIVER_QEDR] = { .max_inline = 128 },
 	[DRIVER_ERDMA] = { .max_inline = 96 },
 	/* The next request can overwrite the end of a longer one. */

@@ -16,6 +16,7 @@
  * @lends_sources: TCP may still read the source of an unsignalled request after a later request
  *	has completed
  * @needs_nudges: a handshake can stall; see nudge.h
+ * @repeats: it can send a packet twice under different numbers; see serial.c
  */
 struct rr_driver {
 	u32 refusal;
@@ -24,6 +25,7 @@ struct rr_driver {
 	bool keeps_iova;
 	bool lends_sources;
 	bool needs_nudges;
+	bool repeats;
 };
 
 struct rr_driver rr_driver_of(const struct ib_device *device);

@@ -113,6 +113,7 @@ u32 rr_qp_unproven_packet(const struct rr_qp *qp, u32 sequence)
  */
 int rr_qp_post_send(struct rr_qp *qp, struct ib_send_wr *chain, enum rr_work work)
 {
+	bool has_serials = qp->pd->driver.repeats && qp->state->replaceable;
 	struct ib_send_wr *wr;
 	int error;
 
@@ -132,6 +133,8 @@ int rr_qp_post_send(struct rr_qp *qp, struct ib_send_wr *chain, enum rr_work wor
 		}
 		if (work == RR_WORK_TRANSFER && qp->pd->driver.lends_sources)
 			wr->send_flags |= IB_SEND_SIGNALED;
+		if (has_serials)
+			rr_serial_give(&qp->serials, wr);
 		qp->requests++;
 		if (qp->largest_packet < qp->mtu)
 			note_packet_size(qp, wr);

@@ -12,6 +12,7 @@
 #include "check.h"
 #include "link/link.h"
 #include "link/pd.h"
+#include "link/serial.h"
 #include "link/state.h"
 #include "softirq.h"
 
@@ -66,6 +67,7 @@ enum rr_work {
  * @mtu: the most data in one packet on RoCE; elsewhere 0
  * @largest_packet: the most data that one packet has had to carry so far
  * @largest_request: the value of @requests when the first such packet was posted
+ * @serials: of its messages or packets
  * @connected: rdma_accept() has succeeded, or the connection is established
  * @signal_all: every request is signalled, because registrations are still to come
  * @unarmed: the softirq has not armed @cq, because of a deferral; under @poll_lock
@@ -93,6 +95,7 @@ struct rr_qp {
 	u32 mtu;
 	u32 largest_packet;
 	u64 largest_request;
+	struct rr_serials serials;
 	bool connected;
 	bool signal_all;
 	bool unarmed;

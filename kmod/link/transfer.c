@@ -11,7 +11,7 @@
 #define MAX_SLOW_WRITE SZ_4K
 #define WRITE_CHAIN 4
 
-static_assert(GENMASK(RR_WIRE_VALUE_BITS - 1, 0) == RR_MAX_WRITE_VALUE);
+static_assert(GENMASK(RR_WIRE_SERIAL_SHIFT - 1, 0) == RR_MAX_WRITE_VALUE);
 
 /**
  * rr_link_register() - start to register memory with the link's device

@@ -16,7 +16,7 @@ struct rr_mr;
 /* An MR is registered in pieces of at least 1 << this many bytes, each with a key. */
 #define RR_MIN_PIECE_SHIFT 16
 /* The largest value that rr_link_write() can carry. */
-#define RR_MAX_WRITE_VALUE ((1U << 26) - 1)
+#define RR_MAX_WRITE_VALUE ((1U << 24) - 1)
 /* The most packets that one rr_link_send_packets() takes. */
 #define RR_PACKET_BATCH 8
 

@@ -84,6 +84,13 @@ struct rr_wire_header {
 
 /* Immediate data holds the service's value in this many low bits, and credits of class 0 above. */
 #define RR_WIRE_VALUE_BITS 26
+/*
+ * With RR_WIRE_FEATURE_RESUME, the value's two highest bits are a serial number from 1 to 3, in
+ * turn, or 0 for none. A SEND may then have immediate data too, whose value is its length.
+ */
+#define RR_WIRE_SERIALS 3U
+#define RR_WIRE_SERIAL_SHIFT 24
+#define RR_WIRE_SERIAL (RR_WIRE_SERIALS << RR_WIRE_SERIAL_SHIFT)
 
 /* Follows a plain WRITE where there is no immediate data. It is in class 0. */
 struct rr_wire_written {

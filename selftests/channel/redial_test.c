@@ -163,6 +163,68 @@ TEST_F(wire, invalid_request_costs_only_the_link)
 	CHECK_EQ(info_of(remote.end.fd).error, 0);
 }
 
+/* One packet or WRITE with a whole record, or for the polled protocol a message of the link. */
+static void send_numbered(struct remote *remote, uint32_t serial, int extra)
+{
+	const struct rr_wire_header credit = { RR_WIRE_CREDIT, RR_WIRE_CONTROL_CLASS };
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND_WITH_IMM };
+	struct verbs_peer *peer = remote->peer;
+	uint64_t record[REMOTE_PACKET / 8] = {};
+	uint32_t value = REMOTE_PACKET;
+
+	build_record(record, &remote->raw.layout, le64toh(remote->accept.seed_to_listener),
+		     remote->position, LENGTH(remote), 0);
+	if (remote->end.info.protocol == RDMARING_PROTOCOL_POLLED) {
+		memcpy(record, &credit, sizeof(credit));
+		value = sizeof(credit);
+	} else if (!peer->data_qp) {
+		wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+		wr.wr.rdma.remote_addr = remote->position;
+		wr.wr.rdma.rkey = le32toh(remote->ring.keys[0]);
+		value = 0;
+	}
+	wr.imm_data = htonl(serial << RR_WIRE_SERIAL_SHIFT | value);
+	verbs_post(peer, peer->data_qp ?: peer->main, wr, record, (value ?: REMOTE_PACKET) + extra);
+	remote->position += REMOTE_PACKET;
+}
+
+/* rxe does that when it resends twice. The last message comes again, or one with another length. */
+TEST_F(protocol, message_that_the_device_repeats_costs_only_the_link)
+{
+	NEEDS_WINDOWS();
+	/* The device itself checks the length of a WRITE. */
+	for (int is_short = 0; is_short <= (variant->protocol != WRITE); is_short++) {
+		struct rr_wire_ticket ticket;
+		struct remote remote;
+
+		set_context("%s", is_short ? "short" : "whole");
+		open_resumable(&remote, &ticket, listen_patiently(NULL), variant->protocol);
+		CHECK_EQ(!remote.peer->serial, !access("/sys/module/strictnic", F_OK));
+		for (uint32_t i = 0; i < 5; i++)
+			send_numbered(&remote, i % 3 + 1, 0);
+		send_numbered(&remote, is_short ? 3 : 2, is_short ? -8 : 0);
+		EVENTUALLY(info_of(remote.end.fd).flags & RDMARING_INFO_SUSPENDED ||
+			   info_of(remote.end.fd).error);
+		CHECK_EQ(info_of(remote.end.fd).error, 0);
+		CHECK_EQ(RAW_STATUS(&remote.raw, arrived),
+			 variant->protocol == RDMARING_PROTOCOL_POLLED ? 0 : 5 * REMOTE_PACKET);
+	}
+}
+
+/* A packet that rxe repeats finds none if the ring is full. */
+TEST_F(wire, missing_receive_costs_only_the_link)
+{
+	struct rr_wire_ticket ticket;
+	struct remote remote;
+
+	NEEDS_WINDOWS();
+	open_resumable(&remote, &ticket, self->listener, RDMARING_PROTOCOL_SEND);
+	send_message(&remote.end, LENGTH(&remote), 0);
+	EVENTUALLY(info_of(remote.end.fd).flags & RDMARING_INFO_SUSPENDED ||
+		   info_of(remote.end.fd).error);
+	CHECK_EQ(info_of(remote.end.fd).error, 0);
+}
+
 TEST_F(wire, gate_refuses_an_unknown_id_and_any_other_service)
 {
 	struct rr_wire_ticket ticket, wrong;

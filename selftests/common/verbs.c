@@ -374,8 +374,13 @@ static struct verbs_message receive_any(struct verbs_peer *peer)
 		return message;
 	if (completion.wr_id == PACKET_ID)
 		return receive_any(peer);
+	if (completion.wc_flags & IBV_WC_WITH_IMM && ntohl(completion.imm_data) & RR_WIRE_SERIAL) {
+		peer->serial = peer->serial % RR_WIRE_SERIALS + 1;
+		CHECK_EQ(ntohl(completion.imm_data) & RR_WIRE_SERIAL,
+			 peer->serial << RR_WIRE_SERIAL_SHIFT);
+	}
 	if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-		uint32_t value = ntohl(completion.imm_data) & ((1U << RR_WIRE_VALUE_BITS) - 1);
+		uint32_t value = ntohl(completion.imm_data) & ((1U << RR_WIRE_SERIAL_SHIFT) - 1);
 		struct rr_wire_written written = { htole32(completion.byte_len), htole32(value) };
 
 		message.header.type = RR_WIRE_WRITTEN;

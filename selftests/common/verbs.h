@@ -37,6 +37,8 @@ struct verbs_peer {
 	uint8_t owed[RR_WIRE_CLASSES];
 	/* The messages of each class that it has taken. */
 	uint32_t received_counts[RR_WIRE_CLASSES];
+	/* The serial number of the last message, or 0. */
+	uint32_t serial;
 	bool ended;
 	bool ignores_pings;
 	struct verbs_message inbox[VERBS_RECEIVES];
