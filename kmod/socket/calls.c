@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sched/signal.h>
 
+#include "check.h"
 #include "socket/calls.h"
 #include "socket/inflow.h"
 #include "socket/outflow.h"
@@ -221,6 +222,7 @@ static ssize_t take(struct rr_socket *socket, struct rr_stock *stock, struct rea
 		size_t most = reading->length - reading->copied;
 		ssize_t part;
 
+		rr_check(stock->before || stock->ring || stock->head == socket->in.resume);
 		if (stock->ring && !stock->before)
 			part = take_from_ring(socket, min_t(size_t, most, stock->ring), reading);
 		else

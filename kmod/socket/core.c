@@ -3,6 +3,7 @@
 #include <linux/sizes.h>
 
 #include "channel/proto/protocols.h"
+#include "check.h"
 #include "socket/core.h"
 
 /* A move costs as much as some dozens of calls, so a connection must first have made that many. */
@@ -187,7 +188,8 @@ void rr_socket_set_phase(struct rr_socket *socket, struct rr_flow *flow, enum rr
 {
 	lockdep_assert_held(&flow->mutex);
 	lockdep_assert_held(&socket->lock);
-	WRITE_ONCE(flow->phase, phase);
+	/* Whoever then calls TCP without a lock must find its queues as they are now. */
+	smp_store_release(&flow->phase, phase);
 	if (phase == RR_FLOW_RING)
 		flow->channel = socket->channel;
 	else if (phase == RR_FLOW_PLAIN)
@@ -213,6 +215,7 @@ void rr_socket_leave_ring(struct rr_socket *socket, struct rr_flow *flow)
 	flow->channel = NULL;
 	spin_unlock_bh(&socket->lock);
 	rr_socket_queue_work(socket);
+	rr_widen_race();
 }
 
 /**

@@ -40,7 +40,8 @@ enum rr_flow_phase {
  * struct rr_flow - what the two directions have in common
  * @mutex: covers the direction. It is held across a copy, but never across a wait.
  * @phase: changes under both @mutex and the socket's lock
- * @channel: the socket's, for as long as this direction needs its ring; changes likewise
+ * @channel: the socket's, for as long as this direction needs its ring; changes likewise. An
+ *	outflow always has it in %RR_FLOW_RING.
  * @position: the program has written, or read, the ring up to here
  */
 struct rr_flow {
@@ -303,7 +304,8 @@ static inline bool rr_socket_is_due(struct rr_socket *socket, unsigned long when
  */
 static inline bool rr_flow_is_plain(const struct rr_flow *flow)
 {
-	return READ_ONCE(flow->phase) == RR_FLOW_PLAIN;
+	/* Pairs with rr_socket_set_phase(). */
+	return smp_load_acquire(&flow->phase) == RR_FLOW_PLAIN;
 }
 
 /**

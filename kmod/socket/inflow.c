@@ -7,6 +7,7 @@
  * TCP is always measured before the ring is looked at, and no read goes beyond that measure. A
  * marker or a FIN is sent only after the cut has arrived, so neither can be met unprepared.
  */
+#include "check.h"
 #include "socket/inflow.h"
 
 #define RECHECK_TIME (HZ / 20)
@@ -43,7 +44,9 @@ static struct span measure(struct sock *sk)
 	struct span span = glance(sk);
 	bool slow;
 
-	if (span.head == span.tail && !sock_flag(sk, SOCK_DONE))
+	/* Only the lock orders a FIN's marks on the socket after the bytes that have come with it. */
+	if (span.head == span.tail && !sock_flag(sk, SOCK_DONE) &&
+	    !(READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN))
 		return span;
 	slow = lock_sock_fast(sk);
 	span = glance(sk);
@@ -165,6 +168,7 @@ static void set_phase(struct rr_socket *socket, enum rr_flow_phase phase)
 	spin_lock_bh(&socket->lock);
 	rr_socket_set_phase(socket, &socket->in.flow, phase);
 	spin_unlock_bh(&socket->lock);
+	rr_widen_race();
 }
 
 static void read_marker(struct rr_socket *socket, struct span span)
@@ -216,16 +220,22 @@ static u32 count_repeats(const struct rr_inflow *in, struct span span)
 	return min(span.tail - span.head, distance(span.head, in->resume));
 }
 
-/* This does not wait for the ring to be read, or the repeats would keep TCP's window shut. */
+/*
+ * This does not wait for the ring to be read, or the repeats would keep TCP's window shut. They are
+ * counted under TCP's lock, so that the new @span has no repeat left in front of a new byte.
+ */
 static void skip_repeats(struct rr_socket *socket, struct span *span)
 {
-	read_descriptor_t skipping = { .count = count_repeats(&socket->in, *span) };
+	read_descriptor_t skipping = {};
 	struct sock *sk = socket->sk;
 
-	if (!skipping.count)
+	if (!count_repeats(&socket->in, *span))
 		return;
+	rr_widen_race();
 	lock_sock(sk);
-	tcp_read_sock(sk, &skipping, skip_bytes);
+	skipping.count = count_repeats(&socket->in, glance(sk));
+	if (skipping.count)
+		tcp_read_sock(sk, &skipping, skip_bytes);
 	*span = glance(sk);
 	release_sock(sk);
 }
@@ -261,15 +271,22 @@ struct rr_stock rr_inflow_advance(struct rr_socket *socket)
 		rr_socket_leave_ring(socket, &in->flow);
 	if (unlikely(in->flow.phase == RR_FLOW_RETURNING)) {
 		skip_repeats(socket, &span);
+		/* TCP steps over an urgent byte by itself when another one comes. */
+		if (after(span.head, in->resume))
+			WRITE_ONCE(in->resume, span.head);
 		if (!in->flow.channel && span.head == in->resume && may_leave_to_tcp(socket, span))
 			set_phase(socket, RR_FLOW_PLAIN);
 	}
+	/* TCP would take the repeats of a peer that goes back for excess, so it is told only now. */
+	if (in->flow.phase == RR_FLOW_PLAIN &&
+	    (READ_ONCE(socket->shut) & ~READ_ONCE(socket->sk->sk_shutdown) & RCV_SHUTDOWN))
+		socket->tcp->shutdown(socket->sk->sk_socket, SHUT_RD);
 	return take_stock(socket, span);
 }
 
 /**
  * rr_inflow_abandon() - drop whatever the ring holds, and leave the direction to TCP
- * @socket: one whose receive queue TCP is about to drop too
+ * @socket: one whose receive queue TCP drops too
  *
  * Context: The caller holds the inflow's mutex.
  */

@@ -7,7 +7,7 @@
 
 /**
  * struct rr_stock - the bytes that can be read now, in the order of the stream
- * @head: the TCP sequence number of the first in @before
+ * @head: the TCP sequence number of the first that TCP has
  * @before: on TCP; if there is a cut, those before it
  * @ring: in the ring
  * @after: on TCP again, from &rr_inflow.resume on

@@ -7,6 +7,7 @@
  */
 #include <linux/module.h>
 
+#include "check.h"
 #include "compat.h"
 #include "socket/dial.h"
 #include "socket/door.h"
@@ -36,16 +37,8 @@ static void take_apart(struct rr_socket *socket)
 
 static void advance_inflow(struct rr_socket *socket)
 {
-	struct rr_stock stock = rr_inflow_advance(socket);
-	struct rr_inflow *in = &socket->in;
-	u8 shut = READ_ONCE(socket->shut);
-
-	if (stock.has_excess)
+	if (rr_inflow_advance(socket).has_excess)
 		WRITE_ONCE(socket->resetting, true);
-	/* TCP would take the repeats of a peer that goes back for excess, so it is told only now. */
-	if ((shut & RCV_SHUTDOWN) && in->flow.phase == RR_FLOW_PLAIN &&
-	    !(READ_ONCE(socket->sk->sk_shutdown) & RCV_SHUTDOWN))
-		socket->tcp->shutdown(socket->sk->sk_socket, SHUT_RD);
 }
 
 static void advance_outflow(struct rr_socket *socket)
@@ -167,6 +160,7 @@ void rr_socket_work(struct work_struct *work)
 	spin_unlock_bh(&socket->lock);
 	if (ended)
 		return;
+	rr_widen_race();
 	previous = rr_account_enter(&socket->options->account);
 	if (READ_ONCE(socket->sk->sk_state) == TCP_CLOSE)
 		rr_socket_retire(socket);
@@ -228,24 +222,34 @@ void rr_socket_shut_down(struct rr_socket *socket, u8 directions)
 }
 
 /**
- * rr_socket_disconnect() - leave a socket to TCP at once, which is about to drop its connection
+ * rr_socket_disconnect() - leave a socket to TCP at once, whose connection is over or has not begun
  * @socket: the socket
+ * @to_drop: the program's socket if TCP has yet to drop the connection, or else NULL
  *
  * Context: A call of the program.
+ * Return: 0, or TCP's error.
  */
-void rr_socket_disconnect(struct rr_socket *socket)
+int rr_socket_disconnect(struct rr_socket *socket, struct socket *to_drop)
 {
+	struct sockaddr_storage nowhere = { .ss_family = AF_UNSPEC };
+	int error = 0;
+
 	rr_socket_retire(socket);
 	lock_both(socket);
 	/* TCP would have sent the last bytes before its reset. */
 	rr_outflow_advance(socket);
 	rr_outflow_abandon(socket);
+	/* Until this has emptied TCP's queue, a reader could find a marker or repeats there. */
+	if (to_drop)
+		error = socket->tcp->connect(to_drop, (struct rr_sockaddr *)&nowhere,
+					     sizeof(nowhere), 0);
 	rr_inflow_abandon(socket);
 	spin_lock_bh(&socket->lock);
 	WRITE_ONCE(socket->shut, 0);
 	spin_unlock_bh(&socket->lock);
 	WRITE_ONCE(socket->resetting, false);
 	unlock_both(socket);
+	return error;
 }
 
 /* Returns for how long SO_LINGER makes the close wait. */

@@ -7,7 +7,7 @@
 
 void rr_socket_work(struct work_struct *work);
 void rr_socket_shut_down(struct rr_socket *socket, u8 directions);
-void rr_socket_disconnect(struct rr_socket *socket);
+int rr_socket_disconnect(struct rr_socket *socket, struct socket *to_drop);
 bool rr_socket_close(struct rr_socket *socket, struct socket *sock);
 
 #endif /* RR_SOCKET_LIFETIME_H */

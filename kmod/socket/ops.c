@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Only the socket's struct proto_ops is replaced, through which all of a program's calls pass. TCP
- * keeps its struct proto, so no sock that outlives the program points into the module.
+ * keeps the calls of its struct proto, so no sock that outlives the program points into the module.
  *
  * The socket also gets an upper-layer protocol (ULP). That gives the module a pointer, shows in
  * ss(8), and keeps out kTLS and BPF's socket maps, which would read TCP's queue directly. It is not
@@ -9,6 +9,7 @@
  * look only at sk_user_data, so that is set too.
  */
 #include <asm/ioctls.h>
+#include <linux/kmemleak.h>
 #include <linux/module.h>
 #include <linux/splice.h>
 
@@ -116,12 +117,14 @@ static void dial_eagerly(struct rr_socket *socket)
 	rr_socket_queue_work(socket);
 }
 
-/* Whether connect(2) will drop the connection that the socket has, or what is left of it. */
-static bool will_disconnect(const struct rr_socket *socket, const struct socket *sock,
-			    const struct rr_sockaddr *address, int length)
+static bool is_disconnect(const struct rr_sockaddr *address, int length)
 {
-	if (length >= (int)sizeof(address->sa_family) && address->sa_family == AF_UNSPEC)
-		return READ_ONCE(socket->role) != RR_SOCKET_FRESH;
+	return length >= (int)sizeof(address->sa_family) && address->sa_family == AF_UNSPEC;
+}
+
+/* Whether connect(2) will drop what is left of a connection that has moved. */
+static bool has_leftovers(const struct rr_socket *socket, const struct socket *sock)
+{
 	return READ_ONCE(socket->linger.heir) && sock->state != SS_CONNECTED &&
 	       READ_ONCE(sock->sk->sk_state) == TCP_CLOSE;
 }
@@ -132,15 +135,17 @@ static int upgraded_connect(struct socket *sock, struct rr_sockaddr *address, in
 	bool is_first;
 	int error;
 
-	if (socket && will_disconnect(socket, sock, address, length))
-		rr_socket_disconnect(socket);
+	if (socket && is_disconnect(address, length) && READ_ONCE(socket->role) != RR_SOCKET_FRESH)
+		return rr_socket_disconnect(socket, sock);
+	if (socket && has_leftovers(socket, sock))
+		rr_socket_disconnect(socket, NULL);
 	if (!socket || READ_ONCE(sock->sk->sk_state) != TCP_CLOSE)
 		return tcp_of(sock)->connect(sock, address, length, flags);
 	is_first = take_role(socket, RR_SOCKET_CLIENT);
 	/* Its first send has to be TCP's own, which may sleep. */
 	if (tcp_sk(sock->sk)->fastopen_connect) {
 		rr_socket_go_back(socket, "the program has used TCP Fast Open");
-		rr_socket_disconnect(socket);
+		rr_socket_disconnect(socket, NULL);
 	}
 	error = socket->tcp->connect(sock, address, length, flags);
 	if (READ_ONCE(socket->role) != RR_SOCKET_CLIENT)
@@ -271,17 +276,12 @@ static ssize_t upgraded_splice_read(struct socket *sock, loff_t *position,
 	return copy_splice_read(sock->file, position, pipe, length, flags);
 }
 
-static __poll_t upgraded_poll(struct file *file, struct socket *sock, poll_table *table)
+/* Corrects the events that TCP has reported. */
+static __poll_t readiness(struct rr_socket *socket, __poll_t tcp, __poll_t wanted)
 {
-	__poll_t wanted = poll_requested_events(table), tcp, mask;
-	struct rr_socket *socket = state_of(sock);
-	u8 shut;
+	u8 shut = READ_ONCE(socket->sk->sk_shutdown) | READ_ONCE(socket->shut);
+	__poll_t mask = tcp & ~(READABLE | WRITABLE);
 
-	if (!socket || rr_socket_is_plain(socket))
-		return tcp_of(sock)->poll(file, sock, table);
-	tcp = socket->tcp->poll(file, sock, table);
-	shut = READ_ONCE(sock->sk->sk_shutdown) | READ_ONCE(socket->shut);
-	mask = tcp & ~(READABLE | WRITABLE);
 	if (shut == SHUTDOWN_MASK)
 		mask |= EPOLLHUP;
 	if (shut & RCV_SHUTDOWN)
@@ -291,6 +291,22 @@ static __poll_t upgraded_poll(struct file *file, struct socket *sock, poll_table
 	if ((shut & SEND_SHUTDOWN) ||
 	    ((wanted & WRITABLE) && rr_outflow_is_writable(socket, tcp & EPOLLOUT)))
 		mask |= WRITABLE;
+	return mask;
+}
+
+static __poll_t upgraded_poll(struct file *file, struct socket *sock, poll_table *table)
+{
+	__poll_t wanted = poll_requested_events(table), mask;
+	struct rr_socket *socket = state_of(sock);
+	bool was_plain;
+
+	if (!socket || rr_socket_is_plain(socket))
+		return tcp_of(sock)->poll(file, sock, table);
+	was_plain = rr_flow_is_plain(&socket->in.flow);
+	mask = readiness(socket, socket->tcp->poll(file, sock, table), wanted);
+	/* What TCP has called readable may have been repeats, which are skipped by now. */
+	if (unlikely(!was_plain && rr_flow_is_plain(&socket->in.flow)))
+		mask = readiness(socket, socket->tcp->poll(file, sock, NULL), wanted);
 	if (!(mask & wanted))
 		rr_outflow_flush(socket);
 	return mask;
@@ -344,14 +360,13 @@ static int upgraded_ioctl(struct socket *sock, unsigned int command, unsigned lo
 	return tcp_of(sock)->ioctl(sock, command, argument);
 }
 
-/* For an option that works on TCP's queues directly. Returns 0 if those have the whole stream. */
-static int require_plain(struct rr_socket *socket, const char *option)
+/* For an option that works on TCP's queues directly, and must wait until those have the stream. */
+static void return_to_tcp(struct rr_socket *socket, const char *option)
 {
-	if (!socket || rr_socket_is_plain(socket))
-		return 0;
+	if (rr_socket_is_plain(socket))
+		return;
 	rr_socket_go_back(socket, "the program has used %s", option);
 	rr_socket_shut_down(socket, 0);
-	return rr_socket_is_plain(socket) ? 0 : -EBUSY;
 }
 
 static bool adds_protection(int level, int name)
@@ -365,14 +380,17 @@ static int upgraded_setsockopt(struct socket *sock, int level, int name, sockptr
 			       unsigned int length)
 {
 	struct rr_socket *socket = state_of(sock);
-	int error = 0;
+	int error;
 
 	/* It would replace the socket's operations. */
 	if (level == SOL_IPV6 && name == IPV6_ADDRFORM)
 		return -EBUSY;
-	if (level == SOL_TCP && name == TCP_REPAIR)
-		error = require_plain(socket, "TCP's repair mode");
-	error = error ?: tcp_of(sock)->setsockopt(sock, level, name, value, length);
+	if (socket && level == SOL_TCP && name == TCP_REPAIR) {
+		return_to_tcp(socket, "TCP's repair mode");
+		if (!rr_socket_is_plain(socket))
+			return -EBUSY;
+	}
+	error = tcp_of(sock)->setsockopt(sock, level, name, value, length);
 	if (error || !socket || rr_socket_is_plain(socket))
 		return error;
 	if (adds_protection(level, name))
@@ -388,11 +406,14 @@ static int upgraded_setsockopt(struct socket *sock, int level, int name, sockptr
 static int upgraded_getsockopt(struct socket *sock, int level, int name, char __user *value,
 			       int __user *length)
 {
-	int error = 0;
+	struct rr_socket *socket = state_of(sock);
 
-	if (level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE)
-		error = require_plain(state_of(sock), "TCP_ZEROCOPY_RECEIVE");
-	return error ?: tcp_of(sock)->getsockopt(sock, level, name, value, length);
+	if (socket && level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE) {
+		return_to_tcp(socket, "TCP_ZEROCOPY_RECEIVE");
+		if (!rr_flow_is_plain(&socket->in.flow))
+			return -EBUSY;
+	}
+	return tcp_of(sock)->getsockopt(sock, level, name, value, length);
 }
 
 static const struct proto_ops *ops_like(const struct proto_ops *tcp)
@@ -425,6 +446,35 @@ static const struct proto_ops *ops_like(const struct proto_ops *tcp)
 	return family->tcp == tcp ? ours : NULL;
 }
 
+/*
+ * IPV6_ADDRFORM replaces a socket's operations, and a call of it that began before the upgrade would
+ * not pass ours. Kernels that have the option refuse it unless the sock has TCP's very own struct
+ * proto, so ours get a copy. That is never freed, because half-open connections and those in
+ * TIME_WAIT can point to it after the module has gone.
+ */
+static int rule_out_addrform(struct sock *sk, struct rr_why *why)
+{
+	static struct proto *copy;
+
+	if (sk->sk_family != AF_INET6)
+		return 0;
+	mutex_lock(&families_mutex);
+	if (!copy) {
+		copy = kmemdup(sk->sk_prot, sizeof(*copy), GFP_KERNEL);
+		kmemleak_ignore(copy);
+	}
+	mutex_unlock(&families_mutex);
+	if (!copy)
+		return rr_why_set(why, -ENOMEM, "there is no memory to upgrade the socket");
+	WRITE_ONCE(sk->sk_prot, copy);
+	return 0;
+}
+
+static int refuse_taken(struct rr_why *why)
+{
+	return rr_why_set(why, -EEXIST, "another protocol has taken the socket over");
+}
+
 static int check_socket(const struct socket *sock, struct rr_why *why)
 {
 	const struct sock *sk = sock->sk;
@@ -434,7 +484,7 @@ static int check_socket(const struct socket *sock, struct rr_why *why)
 		return rr_why_set(why, -EALREADY, "the socket is upgraded already");
 	if (other || sk->sk_user_data || sk->sk_prot != sk->sk_prot_creator ||
 	    sock->ops->owner == THIS_MODULE)
-		return rr_why_set(why, -EEXIST, "another protocol has taken the socket over");
+		return refuse_taken(why);
 	if (sock->state != SS_UNCONNECTED ||
 	    (sk->sk_state != TCP_CLOSE && sk->sk_state != TCP_LISTEN))
 		return rr_why_set(why, -EISCONN, "the socket is connected; upgrade it before that");
@@ -466,9 +516,11 @@ int rr_socket_upgrade(struct socket *sock, struct rr_socket_options *options, st
 	lock_sock(sk);
 	tcp = sock->ops;
 	error = check_socket(sock, why);
-	if (!error)
+	if (!error) {
 		ours = ops_like(tcp);
-	if (ours) {
+		error = ours ? rule_out_addrform(sk, why) : refuse_taken(why);
+	}
+	if (!error) {
 		add_ulp(sk, socket, tcp);
 		/* A socket holds the owner of its operations. TCP's sock still holds the former one. */
 		__module_get(THIS_MODULE);
@@ -477,11 +529,9 @@ int rr_socket_upgrade(struct socket *sock, struct rr_socket_options *options, st
 		smp_store_release(&sock->ops, ours);
 	}
 	release_sock(sk);
-	if (!ours) {
+	if (error) {
 		rr_socket_put(socket);
-		return error ?:
-			       rr_why_set(why, -EEXIST,
-					  "another protocol has taken the socket over");
+		return error;
 	}
 	if (READ_ONCE(sk->sk_state) == TCP_LISTEN)
 		begin_listening(socket);

@@ -9,6 +9,7 @@
 #include <linux/sizes.h>
 
 #include "channel/wait.h"
+#include "check.h"
 #include "socket/outflow.h"
 
 #define STALL_TIME (HZ / 50)
@@ -20,6 +21,7 @@ static void set_phase(struct rr_socket *socket, enum rr_flow_phase phase)
 	spin_lock_bh(&socket->lock);
 	rr_socket_set_phase(socket, &socket->out.flow, phase);
 	spin_unlock_bh(&socket->lock);
+	rr_widen_race();
 }
 
 static bool tcp_has_ended(const struct sock *sk)
@@ -42,12 +44,27 @@ static int write_tcp(struct sock *sk, struct msghdr *msg)
 	return result;
 }
 
+/*
+ * With IP_RECVERR, a connection that goes on can have an error. That holds up the program's next
+ * send, but must not hold up bytes that were taken before it.
+ */
 static int resend_bytes(struct sock *sk, struct kvec bytes, bool more_follow)
 {
-	struct msghdr msg = { .msg_flags = more_follow ? MSG_MORE : 0 };
+	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL |
+					   (more_follow ? MSG_MORE : 0) };
+	int result = -EPIPE;
 
 	iov_iter_kvec(&msg.msg_iter, WRITE, &bytes, 1, bytes.iov_len);
-	return write_tcp(sk, &msg);
+	lock_sock(sk);
+	if (!(sk->sk_shutdown & SEND_SHUTDOWN) && sk->sk_state != TCP_CLOSE) {
+		int error = sock_error(sk);
+
+		result = tcp_sendmsg_locked(sk, &msg, bytes.iov_len);
+		if (error && !cmpxchg(&sk->sk_err, 0, -error))
+			sk_error_report(sk);
+	}
+	release_sock(sk);
+	return result;
 }
 
 /* Hands TCP the next piece of the marker, the ring or the spill. Returns as write_tcp() does. */
@@ -86,7 +103,9 @@ static int resend(struct rr_socket *socket)
 		if (sent < 0)
 			return sent;
 	}
-	set_phase(socket, RR_FLOW_PLAIN);
+	/* TCP would take further bytes until it has been told of the shutdown. */
+	if (!(READ_ONCE(socket->shut) & SEND_SHUTDOWN))
+		set_phase(socket, RR_FLOW_PLAIN);
 	return 0;
 }
 
@@ -101,9 +120,10 @@ static void turn_back(struct rr_socket *socket)
 		out->marker.position = cpu_to_le64(out->resent);
 		out->marker_left = sizeof(out->marker);
 	}
+	/* The phase comes first, because poll(2) uses the channel for as long as that is the ring's. */
+	set_phase(socket, RR_FLOW_RETURNING);
 	if (out->resent == out->flow.position)
 		rr_socket_leave_ring(socket, &out->flow);
-	set_phase(socket, RR_FLOW_RETURNING);
 }
 
 static u32 room_in_ring(const struct rr_flow *flow)
@@ -249,8 +269,12 @@ static ssize_t write_ring(struct rr_socket *socket, struct msghdr *msg)
 	size_t length = msg_data_left(msg), room;
 	ssize_t copied;
 
-	if (unlikely(out->spill.bytes))
+	if (unlikely(out->spill.bytes)) {
 		refill(out);
+		/* Other writers may have left it to the worker to wake them, which now sees no spill. */
+		if (!out->spill.bytes)
+			rr_socket_wake(socket, EPOLLOUT | EPOLLWRNORM);
+	}
 	if (unlikely(out->spill.bytes || room_in_ring(&out->flow) < length)) {
 		spin_lock_bh(&socket->lock);
 		destination = find_room(socket, length);

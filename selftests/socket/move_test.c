@@ -9,6 +9,7 @@
 
 #define CASE_TIMEOUT scaled(300)
 #define TCP_MEM "/proc/sys/net/ipv4/tcp_mem"
+#define FAST_OPEN "/proc/sys/net/ipv4/tcp_fastopen"
 #define NETDEV "$RDMARING_TEST_NETDEV"
 
 FIXTURE(sockets)
@@ -364,6 +365,75 @@ TEST_F(sockets, repair_mode_waits_until_tcp_has_the_whole_stream)
 	exchange(&self->a, &self->b);
 }
 
+TEST_F(sockets, zero_copy_receive_waits_until_tcp_has_the_whole_stream)
+{
+	struct tcp_zerocopy_receive request = {};
+	socklen_t size = sizeof(request);
+
+	connect_moved(&self->a, &self->b, &eager);
+	/* The other direction then has nothing to send again, and stays on its way back. */
+	EVENTUALLY(!ioctl_answer(self->a.fd, SIOCOUTQ));
+	send_bytes(&self->b, 100);
+	EVENTUALLY(ioctl_answer(self->a.fd, FIONREAD) == 100);
+	CHECK_FAILS(getsockopt(self->a.fd, SOL_TCP, TCP_ZEROCOPY_RECEIVE, &request, &size), EBUSY);
+	await_cause(self->a.fd, RDMARING_SOCKET_RETURNED, "TCP_ZEROCOPY_RECEIVE");
+	expect_bytes(&self->a, 100);
+	send_bytes(&self->b, 1);
+	expect_bytes(&self->a, 1);
+	CHECK_OK(getsockopt(self->a.fd, SOL_TCP, TCP_ZEROCOPY_RECEIVE, &request, &size));
+}
+
+TEST_F(sockets, kernel_tls_refuses_an_upgraded_socket_and_leaves_it_working)
+{
+	if (system("modprobe -q tls"))
+		SKIP(return, "this kernel has no kTLS");
+	connect_sides(&self->a, &self->b, (struct plan){ 0 });
+	CHECK_OK(setsockopt(self->a.fd, SOL_TCP, TCP_ULP, "tls", 3));
+	close(self->a.fd);
+	close(self->b.fd);
+	connect_moved(&self->a, &self->b, &eager);
+	CHECK_FAILS(setsockopt(self->a.fd, SOL_TCP, TCP_ULP, "tls", 3), EEXIST);
+	CHECK_FAILS(setsockopt(self->b.fd, SOL_TCP, TCP_ULP, "tls", 3), EEXIST);
+	exchange(&self->a, &self->b);
+	await_cause(self->a.fd, RDMARING_SOCKET_RDMA, "");
+}
+
+/* The first connection fetches a cookie, and the others have their byte in the SYN. */
+TEST_F_TIMEOUT(sockets, fast_open_stays_on_tcp, CASE_TIMEOUT)
+{
+	struct sockaddr_storage address;
+	socklen_t size = sizeof(address);
+	int listener;
+	char byte;
+
+	shell("ip tcp_metrics flush && echo 3 >" FAST_OPEN);
+	listener = tcp_listener(NULL, &eager);
+	set_option(listener, SOL_TCP, TCP_FASTOPEN, 5);
+	CHECK_OK(getsockname(listener, (struct sockaddr *)&address, &size));
+	for (int round = 0; round < 4; round++) {
+		set_context("round %d", round);
+		self->a = (struct side){ tcp_socket(NULL, &eager) };
+		if (round < 2) {
+			set_option(self->a.fd, SOL_TCP, TCP_FASTOPEN_CONNECT, 1);
+			CHECK_OK(connect(self->a.fd, (struct sockaddr *)&address, size));
+		}
+		CHECK_EQ(sendto(self->a.fd, "x", 1, round < 2 ? 0 : MSG_FASTOPEN,
+				(struct sockaddr *)&address, size),
+			 1);
+		self->b = (struct side){ CHECK_OK(accept(listener, NULL, NULL)) };
+		CHECK_EQ(read(self->b.fd, &byte, 1), 1);
+		CHECK_EQ(byte, 'x');
+		check_on_tcp(&self->a, &self->b);
+		CHECK_EQ(!!(tcp_info_of(self->a.fd).tcpi_options & TCPI_OPT_SYN_DATA), round > 0);
+		close(self->a.fd);
+		close(self->b.fd);
+	}
+	self->a.fd = -1;
+	self->b.fd = -1;
+	close(listener);
+	shell("echo 1 >" FAST_OPEN);
+}
+
 static long long kernel_ticks(void)
 {
 	long long ticks;
@@ -431,6 +501,52 @@ TEST_F_TIMEOUT(sockets, cut_at_any_step_loses_nothing, CASE_TIMEOUT)
 	cut_at_each_step("socket", on_debug_kernel() ? 5 : 1, converse_with_cut, NULL);
 }
 
+static long spin_on_bytes(void *argument)
+{
+	struct side *side = argument;
+	static char bytes[TEST_RING];
+	ssize_t length;
+
+	while ((length = recv(side->fd, bytes, sizeof(bytes), MSG_DONTWAIT))) {
+		if (length < 0) {
+			CHECK_FAILS(length, EAGAIN);
+			continue;
+		}
+		pattern_check(bytes, length, side->received);
+		side->received += length;
+	}
+	return side->received;
+}
+
+/* Small, paced segments bring the last repeats and the new bytes while the reader skips. */
+TEST_F_TIMEOUT(sockets, repeats_that_arrive_in_pieces_are_all_skipped, CASE_TIMEOUT)
+{
+	int listener = tcp_listener(NULL, &eager);
+
+	set_option(listener, SOL_TCP, TCP_MAXSEG, 500);
+	for (int round = 0; round < scaled(10); round++) {
+		struct task reader;
+
+		set_context("round %d", round);
+		self->a = (struct side){ tcp_socket(NULL, &eager) };
+		connect_to(self->a.fd, listener);
+		self->b = (struct side){ CHECK_OK(accept(listener, NULL, NULL)) };
+		await_move(&self->a, &self->b);
+		/* The writer hears nothing of one small send, and so repeats it. */
+		send_bytes(&self->a, TEST_RING / 5);
+		expect_bytes(&self->b, TEST_RING / 5);
+		task_start(&reader, spin_on_bytes, &self->b);
+		set_option(self->a.fd, SOL_SOCKET, SO_MAX_PACING_RATE, (1 + round % 3) * MIB);
+		send_bytes(&self->a, TEST_RING / 4);
+		close(self->a.fd);
+		CHECK_EQ(task_finish(&reader), self->a.sent);
+		close(self->b.fd);
+	}
+	self->a.fd = -1;
+	self->b.fd = -1;
+	close(listener);
+}
+
 TEST_F_TIMEOUT(sockets, deleted_device_loses_nothing, CASE_TIMEOUT)
 {
 	struct duplex duplex;
@@ -459,6 +575,8 @@ TEST_F_TIMEOUT(sockets, deleted_device_loses_nothing, CASE_TIMEOUT)
 
 	shell("rdma link add $RDMARING_TEST_DEVICE type $RDMARING_TEST_DRIVER netdev " NETDEV);
 	EVENTUALLY(!rdmaring_pair(probe, NULL));
+	/* The door that is open looks for its device only every 100 ms. */
+	EVENTUALLY(!system("rdma resource show cm_id | grep -q 'LISTEN.*:1003'"));
 	connect_moved(&c, &d, &eager);
 	close(c.fd);
 	close(d.fd);

@@ -357,6 +357,28 @@ TEST_F(stream, urgent_byte_comes_apart_and_marks_its_place)
 	expect_bytes(&self->b, 50);
 }
 
+/* TCP steps over the first by itself, if its own queue has been read up to there. */
+TEST_F(stream, second_urgent_byte_leaves_nothing_behind)
+{
+	char byte;
+
+	send_bytes(&self->a, 100);
+	EVENTUALLY(ioctl_answer(self->b.fd, FIONREAD) == 100);
+	for (const char *urgent = "12"; *urgent; urgent++) {
+		CHECK_EQ(send(self->a.fd, urgent, 1, MSG_OOB), 1);
+		EVENTUALLY(recv(self->b.fd, &byte, 1, MSG_OOB) == 1 && byte == *urgent);
+		CHECK_OK(ioctl_answer(self->b.fd, FIONREAD));
+	}
+	expect_bytes(&self->b, 100);
+	CHECK_EQ(send(self->a.fd, "x", 1, 0), 1);
+	do
+		CHECK_EQ(read(self->b.fd, &byte, 1), 1);
+	while (byte == '1');
+	CHECK_EQ(byte, 'x');
+	CHECK_EQ(ioctl_answer(self->b.fd, FIONREAD), 0);
+	CHECK_EQ(events_of(self->b.fd), POLLOUT);
+}
+
 TEST_F(stream, close_resets_when_only_bytes_beyond_the_urgent_mark_are_unread)
 {
 	/* With nothing to send again, a direction stays on its way back, and the module closes it. */
