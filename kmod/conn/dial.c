@@ -60,8 +60,8 @@ void rr_dial_retry(struct rr_conn *conn)
 	spin_unlock_bh(&conn->lock);
 
 	rr_link_dial(link, conn->config.net, jiffies_to_msecs(left));
-	/* A sweep may be looking at it. */
-	if (rr_link_is_resumable(old))
+	/* A sweep may be looking at it, even if it was an earlier link that was answered. */
+	if (rr_link_is_resumable(old) || READ_ONCE(conn->path))
 		synchronize_rcu();
 	rr_link_put(old);
 }
