@@ -276,6 +276,31 @@ TEST_F(guess, an_unwritten_page_goes_back_before_a_barrier)
 	check_only_written_pages_are_lost();
 }
 
+/* As under "dsm run", where the program keeps the descriptor that it has inherited. */
+TEST_F(guess, an_unwritten_page_goes_back_on_leaving_while_a_descriptor_stays_open)
+{
+	int fd = CHECK_OK(dup(rdmaring_dsm_fd(node[1])));
+
+	fill_home(1);
+	sweep(STORE, 0, PAGE, PAGES);
+	leave_all(&node[1], 1);
+	node[1] = map_node(fd);
+	check_only_written_pages_are_lost();
+}
+
+TEST_F(guess, guesses_go_on_over_the_pages_of_a_lost_reader_after_its_lease)
+{
+	fill_home(1);
+	CHECK_OK(rdmaring_dsm_prefetch(node[1], page_at(node[1], 0, 0), 2 * PAGES * PAGE, 0));
+	pass_barrier(node, 3);
+	lose_rank_1();
+	/* This store waits for the lease. */
+	WORD(node[0], 0, 2 * PAGES - 1) = 2;
+	for (long page = 0; page < PAGES; page++)
+		WORD(node[2], 0, page) = 2;
+	CHECK_EQ(counters_of(node[2]).guesses_used, PAGES - 4);
+}
+
 TEST_F(guess, no_guess_makes_loads_wait_for_a_lost_reader)
 {
 	long long start;

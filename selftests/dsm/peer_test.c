@@ -73,6 +73,31 @@ TEST(rank_that_ignores_the_recall_of_a_lock_does_not_hold_up_a_timeout)
 	fake_peer_leave(&fake);
 }
 
+TEST(guess_that_waits_for_a_silent_reader_is_declined_when_that_is_lost)
+{
+	struct rdmaring_dsm *home;
+	struct fake_peer fake;
+	long long start;
+
+	fake_peer_join(&fake, FAKE_PEER_RUNNING);
+	home = fake.node[0];
+	send_msg(fake.links[0], (struct rr_wire_msg)MSG(GET, HOMED));
+	expect_msg(fake.links[0], RR_MSG_GRANT);
+	/* After these updates, a lock asks for its page. */
+	for (long page = 1; page <= 4; page++) {
+		take_lock(home, page_at(home, 0, page), 0);
+		WORD(home, 0, page) = 1;
+	}
+	take_lock(home, page_at(home, 0, 0), 0);
+	expect_msg(fake.links[0], RR_MSG_RECALL);
+	send_msg(fake.links[0], (struct rr_wire_msg){ 0 });
+	await_expulsion(&fake);
+	start = now_ms();
+	CHECK_EQ(WORD(fake.node[1], 0, 0), 0);
+	CHECK(now_ms() - start < 2 * LATENESS_MS);
+	check_others_go_on(&fake);
+}
+
 TEST(rank_of_the_first_release_rules_out_arrays_and_checkpoints)
 {
 	struct fake_peer fake;

@@ -340,6 +340,14 @@ end:	do
 		from = PEER;
 		grant(STATUS_DECLINED)
 	}
+	/* So may one that waits only for a lost node's lease. */
+	:: d_step {
+		PEER == GUESSER && !recalled && (waiting ? [GET, GUESSER, WRITE] ||
+						 waiting ? [GET, GUESSER, eval(WRITE | HAVE_COPY)]) ->
+		waiting ? _, from, _;
+		grant(STATUS_DECLINED);
+		serve_in_order()
+	}
 	:: d_step { nempty(recall_acks[PEER]) -> handle_recall_ack(PEER); serve_in_order() }
 	od
 }

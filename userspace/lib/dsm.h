@@ -38,6 +38,9 @@ int rdmaring__dsm_take_options(struct rdmaring_dsm_options *options,
  */
 int rdmaring__dsm_locker(struct rdmaring_dsm *dsm);
 
+/* Returns another member of the node, or -1 from an older module. It sets no last error. */
+int rdmaring__dsm_open_member(int fd);
+
 /* Sees to it that this process has the window of arrays mapped. */
 int rdmaring__dsm_map_window(struct rdmaring_dsm *dsm);
 

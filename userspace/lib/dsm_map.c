@@ -324,6 +324,18 @@ struct rdmaring_dsm *rdmaring_dsm_join(const struct rdmaring_dsm_options *given)
 	return dsm;
 }
 
+/*
+ * A node gives back the pages that it has guessed in vain when a member is closed. Ours may stay
+ * open through another descriptor, as under "rdmaring dsm run", so this closes one of its own.
+ */
+static void give_back_guesses(const struct rdmaring_dsm *dsm)
+{
+	int member = rdmaring__dsm_open_member(dsm->fd);
+
+	if (member >= 0)
+		close(member);
+}
+
 void rdmaring_dsm_leave(struct rdmaring_dsm *dsm)
 {
 	struct rdmaring_dsm **link = &mappings;
@@ -339,6 +351,7 @@ void rdmaring_dsm_leave(struct rdmaring_dsm *dsm)
 		close_locker(dsm);
 		unmap_window(dsm);
 		munmap(dsm->base, dsm->size);
+		give_back_guesses(dsm);
 		close(dsm->fd);
 		free(dsm);
 	}

@@ -105,14 +105,20 @@ int rdmaring__dsm_take_options(struct rdmaring_dsm_options *options,
 	return result;
 }
 
+int rdmaring__dsm_open_member(int fd)
+{
+	struct rdmaring_node_command open = { sizeof(open), .flags = RDMARING_NODE_OPEN_MEMBER };
+
+	return ioctl(fd, RDMARING_IOC_DSM_OPEN, &open);
+}
+
 /*
  * Puts a member that fstat(2) shows as a regular file of the region's size in place of the device,
  * so that languages can map it as they would a file. An older module leaves the device.
  */
 static int give_size(int fd)
 {
-	struct rdmaring_node_command open = { sizeof(open), .flags = RDMARING_NODE_OPEN_MEMBER };
-	int regular = ioctl(fd, RDMARING_IOC_DSM_OPEN, &open);
+	int regular = rdmaring__dsm_open_member(fd);
 
 	if (regular >= 0) {
 		dup3(regular, fd, O_CLOEXEC);

@@ -317,6 +317,7 @@ struct rr_miss *rr_cache_start_miss(struct rr_cache *cache, unsigned long index,
 	}
 
 	init_completion(&miss->done);
+	miss->number = ++cache->miss_count;
 	miss->index = index;
 	miss->write = flags & RR_FLAG_WRITE;
 	miss->unwritten = flags & RR_FLAG_UNWRITTEN;

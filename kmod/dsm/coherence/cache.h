@@ -20,6 +20,7 @@ struct rr_cache {
 	u16 epoch; /* counts the barriers that this node has passed */
 	DECLARE_HASHTABLE(misses, 7); /* the outstanding GETs, by page */
 	struct list_head unsettled; /* those that bring an unwritten copy, or downgrade one */
+	u64 miss_count; /* the misses so far */
 	struct list_head lru; /* the copies of other homes' pages, oldest first */
 	struct list_head to_unmap; /* the copies that the worker is to take out of page tables */
 	struct list_head recalls; /* those that are not answered yet */

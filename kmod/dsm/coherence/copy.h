@@ -24,8 +24,9 @@
 /* An outstanding GET. It outlives a killed waiter, and the last waiter frees it. */
 struct rr_miss {
 	struct hlist_node node;
-	struct list_head
-		unsettled; /* in a list if it brings an unwritten copy, or downgrades one */
+	/* It is in &rr_cache.unsettled if it brings an unwritten copy, or downgrades one. */
+	struct list_head unsettled;
+	u64 number; /* it grows along that list */
 	struct completion done;
 	unsigned long index;
 	unsigned int waiters;

@@ -241,6 +241,14 @@ static void send_recalls(struct rr_directory *directory, struct queue *queue,
 	}
 }
 
+/* A lost reader's copy counts until its lease has run out, and no guess is worth that wait. */
+static bool is_stuck_guess(const struct rr_directory *directory, const struct queue *queue,
+			   const struct rr_msg *msg, u64 conflicting)
+{
+	return msg->type == RR_MSG_GET && msg->flags & RR_FLAG_GUESS &&
+	       conflicting & directory->core->lost && !queue->awaited;
+}
+
 /* Serves requests in order, until one must wait. */
 static void advance(struct rr_directory *directory, struct queue *queue)
 {
@@ -254,6 +262,11 @@ static void advance(struct rr_directory *directory, struct queue *queue)
 
 		if (!rr_is_lost(directory->core, msg->peer))
 			conflicting = conflicts(directory, entry, msg);
+		if (is_stuck_guess(directory, queue, msg, conflicting)) {
+			list_del(&msg->node);
+			rr_directory_decline(directory, msg);
+			continue;
+		}
 		send_recalls(directory, queue, msg,
 			     conflicting & ~queue->awaited & ~directory->core->lost);
 		/*
@@ -360,6 +373,7 @@ bool rr_directory_is_in_use(struct rr_directory *directory, const struct rr_msg 
 	/* Several readers can share one recall of the last writer. */
 	if (entry->queue)
 		return modifies(get) || !entry->queue->may_keep;
+	apply_losses(directory, entry);
 	conflicting = conflicts(directory, entry, get);
 	return conflicting & directory->core->lost ||
 	       (conflicting && entry->epoch == (u16)get->tag);

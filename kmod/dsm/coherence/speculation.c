@@ -154,16 +154,27 @@ static void downgrade_all(struct rr_cache *cache) __must_hold(&cache->core->lock
 	}
 }
 
+static bool is_settled_up_to(struct rr_cache *cache, u64 number)
+{
+	const struct rr_miss *oldest =
+		list_first_entry_or_null(&cache->unsettled, struct rr_miss, unsettled);
+
+	return !oldest || oldest->number > number;
+}
+
 /* Waits for the misses that are unsettled now, but not for those that other threads add. */
 static long await_unsettled(struct rr_cache *cache, long left) __must_hold(&cache->core->lock)
 {
-	LIST_HEAD(awaited);
+	u64 last = cache->miss_count;
 
-	list_splice_init(&cache->unsettled, &awaited);
-	rr_net_run_and_unlock(cache->net);
-	left = wait_event_killable_timeout(cache->changed, list_empty(&awaited), left);
-	rr_core_lock(cache->core);
-	list_splice(&awaited, &cache->unsettled);
+	while (left > 0 && !is_settled_up_to(cache, last)) {
+		unsigned long seen = cache->changes;
+
+		rr_net_run_and_unlock(cache->net);
+		left = wait_event_killable_timeout(cache->changed,
+						   READ_ONCE(cache->changes) != seen, left);
+		rr_core_lock(cache->core);
+	}
 	return left;
 }
 
