@@ -183,6 +183,7 @@ TEST(records_that_make_no_sense_are_refused_despite_right_checksums)
 		{ { BLOCK_PAGES, 2 * HOME } },
 		{ { BLOCK_PAGES, HOME }, run },
 		{ { BLOCK_PAGES + 1 } },
+		{ { BLOCK_RUNS, HOME, { RECORD(RUN, HOME, PAGE, 1) } } },
 	};
 
 	start_pair();
@@ -200,6 +201,10 @@ TEST(records_that_make_no_sense_are_refused_despite_right_checksums)
 		forge(misplaced[i]);
 		CHECK_TEXT(restore_pair(EBADMSG), "makes no sense");
 	}
+	set_context("the header's spare field");
+	shell("printf 1 | dd of=saved/rank-1.1 bs=1 seek=60 conv=notrunc status=none");
+	forge((struct forged_block[]){ run, array, { 0 } });
+	CHECK_TEXT(restore_pair(EBADMSG), "damaged in its header");
 }
 
 TEST_HARNESS_MAIN

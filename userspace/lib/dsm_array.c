@@ -6,6 +6,10 @@
 
 #include "dsm.h"
 
+_Static_assert(RDMARING_NODE_ARRAY_OFFSET(1) == 4 << 20 &&
+		       RDMARING_NODE_ARRAY_OFFSET(2 << 20) == 4 << 20,
+	       "the pointers in checkpoints rely on where arrays lie");
+
 static int check_sizes(const struct dsm_collective *call)
 {
 	for (int rank = 1; rank < call->nodes; rank++) {

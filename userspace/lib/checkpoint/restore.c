@@ -105,7 +105,8 @@ static int restore_records(struct restoring *restoring)
 	struct rdmaring_node_record records[RDMARING_NODE_MAX_RECORDS];
 	size_t length = le32toh(restoring->block.length), count = length / sizeof(*stored);
 
-	if (length % sizeof(*stored) || count > RDMARING_NODE_MAX_RECORDS)
+	if (length % sizeof(*stored) || count > RDMARING_NODE_MAX_RECORDS ||
+	    restoring->block.offset)
 		return refuse_block(restoring);
 	for (size_t i = 0; i < count; i++)
 		records[i] = (struct rdmaring_node_record){ le64toh(stored[i].offset),

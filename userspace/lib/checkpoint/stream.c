@@ -181,7 +181,7 @@ static int check_header(const struct stream *stream, int rank, uint64_t file_siz
 		return rdmaring__stream_refuse(stream, EPROTONOSUPPORT,
 					       "has version %u, and this release reads version %u",
 					       le32toh(header->version), CHECKPOINT_VERSION);
-	if (le64toh(header->checksum) != header_checksum(header))
+	if (le64toh(header->checksum) != header_checksum(header) || header->reserved)
 		return rdmaring__stream_refuse(stream, EBADMSG, "is damaged in its header");
 	if (le64toh(header->length) != file_size)
 		return rdmaring__stream_refuse(stream, EBADMSG,
