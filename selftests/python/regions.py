@@ -193,6 +193,56 @@ def an_array_stays_while_any_rank_has_a_view():
 
 
 @case
+def a_child_keeps_its_own_view_of_an_array_when_it_drops_an_inherited_one():
+    ranks = first, second = join_two()
+    offset, _ = on_all(ranks, lambda region: region.alloc_array(8192))
+    inherited = first.view(offset)
+    reader, writer = os.pipe()
+
+    def child():
+        os.write(writer, b"x")
+        own = first.view(offset)
+        inherited.release()
+        with raises(BufferError, "another rank or process"):
+            second.free(offset)
+        own[0] = 1
+
+    forking = Task(in_child, child)
+    os.read(reader, 1)
+    inherited.release()
+    forking.result()
+
+
+WINDOW_TAKEN = """
+import ctypes, errno, mmap, os, rdmaring
+from harness import in_child, raises
+
+libc = ctypes.CDLL(None)
+window = ctypes.c_void_p(int(os.environ["RDMARING_DSM_BASE"], 0) + (6 << 20))
+libc.mmap(window, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+region = rdmaring.join()
+
+def make_array():
+    libc.munmap(window, 4096)
+    region.root[0] = region.alloc_array(4096)
+    region.view(region.root[0])[0] = 7
+
+in_child(make_array)
+with raises(errno.EADDRINUSE, "no room for arrays"):
+    region.view(region.root[0])
+libc.munmap(window, 4096)
+assert region.view(region.root[0])[0] == 7
+"""
+
+
+@case
+def a_process_without_room_for_arrays_gets_no_view_of_one():
+    subprocess.run(["rdmaring", "dsm", "run", "--nodes", "1", "--size", str(SIZE), "--",
+                    sys.executable, "-B", "-c", WINDOW_TAKEN],
+                   cwd=TOP / "selftests/python", check=True)
+
+
+@case
 def a_checkpoint_restores_arrays_and_tables():
     ranks = first, _ = join_two()
     offset, _ = on_all(ranks, lambda region: region.alloc_array(8192))

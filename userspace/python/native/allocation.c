@@ -4,6 +4,7 @@
 
 #include <search.h>
 
+#include "lib/dsm.h"
 #include "lib/table/layout.h"
 
 #define SMALLEST_PAGE 4096
@@ -70,6 +71,12 @@ static size_t length_at(struct region *region, size_t offset)
 		raise_error(EINVAL, "no allocation starts at this offset");
 		return 0;
 	}
+	/* Another process has made the array, and this one may have had no room for arrays. */
+	if (offset >= rdmaring_dsm_size(region->dsm) &&
+	    REGION_CALL(region, rdmaring__dsm_map_window(region->dsm))) {
+		raise_last_error();
+		return 0;
+	}
 	if (found.length != BUCKET_SIZE)
 		return found.length;
 	/* The library follows the offsets in a table's header, so Python must not store to it. */
@@ -117,7 +124,6 @@ static void end_claim(struct region *region, struct pin *claimed)
 {
 	void *guard = guard_of(region, claimed->offset);
 
-	/* This fails in a child that has inherited the view, and then there is no lock to give up. */
 	if (guard)
 		rdmaring_dsm_unlock(region->dsm, guard);
 	unpin(region, claimed);
@@ -125,12 +131,18 @@ static void end_claim(struct region *region, struct pin *claimed)
 
 static void end_view(const struct loan *loan)
 {
-	end_claim((struct region *)loan->owner, (struct pin *)loan->token);
+	struct region *region = (struct region *)loan->owner;
+
+	/* A child inherits no lock with a view, and must not give up that of a view of its own. */
+	if (loan->forks == forks)
+		end_claim(region, (struct pin *)loan->token);
+	else
+		unpin(region, (struct pin *)loan->token);
 }
 
 static PyObject *view(PyObject *module, PyObject *args)
 {
-	struct loan loan = { .give_back = end_view };
+	struct loan loan = { .give_back = end_view, .forks = forks };
 	struct region *region;
 	size_t offset;
 

@@ -16,7 +16,7 @@ struct endpoint {
 	bool forked_in_use;
 };
 
-static unsigned long forks;
+unsigned long forks;
 
 void count_fork(void)
 {

@@ -83,7 +83,9 @@ struct loan {
 	size_t length;
 	bool read_only;
 	void (*give_back)(const struct loan *loan);
-	uintptr_t token; /* for give_back() */
+	/* These two are for give_back(). */
+	uintptr_t token;
+	unsigned long forks;
 };
 
 extern PyTypeObject loan_type;
@@ -95,6 +97,9 @@ PyObject *lend(const struct loan *loan);
 
 extern PyTypeObject endpoint_type, listener_type, channel_type;
 extern PyMethodDef connect_functions[];
+
+/* It differs between a process and its parent. */
+extern unsigned long forks;
 
 void count_fork(void);
 /* Returns a listener or channel that owns @fd. A negative @fd raises the library's last error. */
