@@ -19,6 +19,27 @@ static void write_to_every_home(struct rdmaring_dsm *dsm)
 	CHECK_EQ(__builtin_popcountll(info_of(rdmaring_dsm_fd(dsm)).reachable), nodes);
 }
 
+static uint64_t messages_of(struct rdmaring_dsm *dsm)
+{
+	struct rdmaring_dsm_counters counters = counters_of(dsm);
+
+	return counters.messages_sent + counters.messages_received;
+}
+
+/* A rank has at most a parent and four children, which may already have come to the next barrier. */
+static void count_barriers(struct rdmaring_dsm *dsm)
+{
+	uint64_t before;
+
+	write_to_every_home(dsm);
+	barrier(dsm);
+	barrier(dsm);
+	before = messages_of(dsm);
+	for (int i = 0; i < 5; i++)
+		barrier(dsm);
+	CHECK_RANGE(messages_of(dsm) - before, 5 * 2 - 1, 5 * 10 + 4);
+}
+
 /* Takes the descriptors of all ranks. */
 static void check_works(const int fds[], int nodes)
 {
@@ -85,7 +106,7 @@ TEST_F_TIMEOUT(many, nodes_all_reach_each_other, 1200)
 
 	options.join_timeout_ms = options.nodes * 10000;
 	options.peer_timeout_ms = options.nodes * 3000;
-	run_ranks(&options, write_to_every_home);
+	run_ranks(&options, count_barriers);
 }
 
 TEST(ranks_start_in_any_order)
