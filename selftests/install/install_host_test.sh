@@ -26,6 +26,9 @@ installed_library_builds_a_program_with_pkg_config() {
 	expect_equal "$VERSION" "$(LD_LIBRARY_PATH=root/opt/r/lib ./a.out)"
 	expect_equal "$VERSION" "$(pkg-config --modversion rdmaring)"
 	expect_match "$VERSION" "$(root/opt/r/bin/rdmaring --version)"
+	read -ra flags < <(pkg-config --cflags --libs rdmaring-threads)
+	cc version.c "${flags[@]}"
+	expect_match 'NEEDED +librdmaring-threads.so' "$(objdump -p a.out)"
 }
 
 uninstall_removes_all_that_install_put() {
