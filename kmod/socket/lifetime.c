@@ -238,11 +238,11 @@ int rr_socket_disconnect(struct rr_socket *socket, struct socket *to_drop)
 	lock_both(socket);
 	/* TCP would have sent the last bytes before its reset. */
 	rr_outflow_advance(socket);
-	rr_outflow_abandon(socket);
-	/* Until this has emptied TCP's queue, a reader could find a marker or repeats there. */
+	/* Before this, other threads must not get at TCP, whose stream is not the program's. */
 	if (to_drop)
 		error = socket->tcp->connect(to_drop, (struct rr_sockaddr *)&nowhere,
 					     sizeof(nowhere), 0);
+	rr_outflow_abandon(socket);
 	rr_inflow_abandon(socket);
 	spin_lock_bh(&socket->lock);
 	WRITE_ONCE(socket->shut, 0);

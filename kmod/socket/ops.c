@@ -466,7 +466,8 @@ static int rule_out_addrform(struct sock *sk, struct rr_why *why)
 	mutex_unlock(&families_mutex);
 	if (!copy)
 		return rr_why_set(why, -ENOMEM, "there is no memory to upgrade the socket");
-	WRITE_ONCE(sk->sk_prot, copy);
+	/* A listener's softirq reads this without the lock. */
+	smp_store_release(&sk->sk_prot, copy);
 	return 0;
 }
 

@@ -100,6 +100,9 @@ static int resend(struct rr_socket *socket)
 	while (socket->out.marker_left || rr_outflow_has_resends(&socket->out)) {
 		int sent = resend_next(socket);
 
+		/* TCP wakes nobody when it has had room, but no memory. */
+		if (sent == -EAGAIN && sk_stream_memory_free(socket->sk))
+			timer_reduce(&socket->timer, jiffies + STALL_TIME);
 		if (sent < 0)
 			return sent;
 	}

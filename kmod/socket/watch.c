@@ -9,6 +9,9 @@ static int tcp_woke(wait_queue_entry_t *entry, unsigned int mode, int sync, void
 	struct rr_socket *socket = container_of(entry, struct rr_socket, tcp_watch);
 	u8 shut = READ_ONCE(socket->shut);
 
+	/* An error that does not end the connection is no news, and the worker's resend reports it anew. */
+	if (key_to_poll(key) == EPOLLERR && READ_ONCE(socket->sk->sk_state) != TCP_CLOSE)
+		return 0;
 	if (shut == SHUTDOWN_MASK || READ_ONCE(socket->sk->sk_state) == TCP_CLOSE ||
 	    (shut && READ_ONCE(socket->out.flow.phase) == RR_FLOW_RETURNING) ||
 	    rr_outflow_has_resends(&socket->out) || READ_ONCE(socket->dial.awaits_handshake) ||

@@ -51,14 +51,19 @@ static uint64_t verdicts(void)
 	return totals.sockets_stayed + totals.sockets_returned;
 }
 
-/* If tcp_send_fin() gets no memory, TCP never sends the FIN, and has nothing in its queue. */
+/*
+ * If tcp_send_fin() gets no memory, TCP never sends the FIN, and has nothing in its queue. It then
+ * takes any acknowledgement for that of the FIN.
+ */
 static bool has_lost_its_fin(unsigned int port)
 {
+	char state[16];
 	int queued = -1;
 
-	sscanf(shell("ss -Htn state fin-wait-1 sport = %u", port), "%*d %d", &queued);
+	sscanf(shell("ss -Htn state fin-wait-1 state fin-wait-2 sport = %u", port), "%15s %*d %d",
+	       state, &queued);
 	if (!queued)
-		printf("# TCP has lost a FIN\n");
+		printf("# TCP has lost a FIN, and is in %s\n", state);
 	return !queued;
 }
 
