@@ -198,6 +198,57 @@ TEST(a_full_disk_on_either_rank_keeps_the_last_checkpoint)
 	CHECK_OK(umount(folders[0]) | umount(folders[1]));
 }
 
+TEST(a_file_that_a_killed_save_has_left_does_not_fill_the_disk)
+{
+	if (!in_guest())
+		SKIP(return, "needs a guest");
+	start_pair();
+	folders[1] = "elsewhere";
+	CHECK_OK(mkdir(folders[1], 0700));
+	CHECK_OK(mount("small", folders[1], "tmpfs", 0, "size=96k"));
+	write_pages(1, 10, 1);
+	save_pair(0);
+	shell("cp elsewhere/rank-1.1 elsewhere/rank-1.2");
+	save_pair(0);
+	CHECK_TEXT(shell("echo */*"), "elsewhere/rank-1.3 saved/rank-0.3\n");
+	CHECK_OK(umount(folders[1]));
+}
+
+/* Each child waits for the end of the save, and then flushes its copies of stdio's buffers. */
+static long fork_during_the_save(void *is_over)
+{
+	int gate[2], count = 0;
+	char byte;
+
+	CHECK_OK(pipe(gate));
+	for (; !*(atomic_bool *)is_over && count < 200; count++) {
+		if (!CHECK_OK(fork())) {
+			close(gate[1]);
+			exit(read(gate[0], &byte, 1));
+		}
+	}
+	EVENTUALLY(*(atomic_bool *)is_over);
+	close(gate[1]);
+	while (count--)
+		CHECK_OK(wait(NULL));
+	return 0;
+}
+
+TEST(a_child_that_is_forked_during_a_save_leaves_its_files_alone)
+{
+	atomic_bool is_over = false;
+	struct task forker;
+
+	start_pair();
+	for (int rank = 0; rank < 2; rank++)
+		write_pages(rank, 200, 1);
+	task_start(&forker, fork_during_the_save, &is_over);
+	save_pair(0);
+	is_over = true;
+	task_finish(&forker);
+	restore_pair(0);
+}
+
 TEST(a_failed_save_with_rank_0_on_the_wrong_disk_removes_nothing)
 {
 	start_pair();

@@ -31,7 +31,7 @@ int rdmaring__folder_newest(const struct folder *folder, uint64_t *generation);
 int rdmaring__folder_finish(const struct folder *folder, uint64_t generation);
 /* Removes that file, if it can. It keeps errno. */
 void rdmaring__folder_remove(const struct folder *folder, uint64_t generation);
-/* Removes the rank's files other than the @kept one, as far as it can. */
+/* Removes the rank's files other than the @kept one, as far as it can, and only if that exists. */
 void rdmaring__folder_tidy(const struct folder *folder, uint64_t kept);
 
 /* One file, which is written or read from its start to its end. */

@@ -127,9 +127,14 @@ void rdmaring__folder_remove(const struct folder *folder, uint64_t generation)
 
 void rdmaring__folder_tidy(const struct folder *folder, uint64_t kept)
 {
-	DIR *listing = start_listing(folder);
+	char name[FILE_NAME_SIZE];
 	uint64_t generation;
+	DIR *listing;
 
+	if (kept == UNFINISHED ||
+	    faccessat(folder->fd, rdmaring__folder_name(folder, kept, name), F_OK, 0))
+		return;
+	listing = start_listing(folder);
 	if (!listing)
 		return;
 	while (next_file(folder, listing, &generation)) {

@@ -118,6 +118,8 @@ static int save(struct saving *saving, const char *path)
 		result = rdmaring__folder_newest(folder, &last);
 	if (rdmaring__dsm_step(call, result, last))
 		return -1;
+	/* A save that was killed may have left a whole file, for which the disk need have no room. */
+	rdmaring__folder_tidy(folder, call->values[0]);
 	for (int rank = 0; rank < call->nodes; rank++)
 		last = MAX(last, call->values[rank]);
 	/* The next generation must be higher, and must not be mistaken for an unfinished file. */

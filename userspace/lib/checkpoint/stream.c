@@ -81,8 +81,9 @@ static int open_file(struct stream *stream, const struct folder *folder, uint64_
 		    O_CLOEXEC | (creates ? O_WRONLY | O_CREAT | O_EXCL : O_RDONLY | O_NONBLOCK),
 		    S_IRUSR | S_IWUSR);
 	stream->file = fd < 0 ? NULL : fdopen(fd, creates ? "w" : "r");
+	/* A child of fork(2) shares the file's offset, and would flush its copy of a buffer there. */
 	if (stream->file)
-		return 0;
+		return setvbuf(stream->file, NULL, _IONBF, 0) ? fail(stream, "use") : 0;
 	if (fd >= 0)
 		rdmaring__close_failed(fd);
 	return fail(stream, creates ? "make" : "open");
@@ -159,7 +160,7 @@ int rdmaring__stream_finish(struct stream *stream)
 		return fail(stream, "write");
 	if (put(stream, &stream->header, sizeof(stream->header)))
 		return -1;
-	return fflush(stream->file) || fsync(fileno(stream->file)) ? fail(stream, "write") : 0;
+	return fsync(fileno(stream->file)) ? fail(stream, "write") : 0;
 }
 
 static int get(struct stream *stream, void *bytes, size_t length)
