@@ -40,6 +40,10 @@ so_is_a_mutex_that_was_lost_with_its_machine() {
 	expect_match "the lock at 0x.* was lost with its machine" "$(<errors)"
 }
 
+a_process_that_has_left_holds_no_lock() {
+	on 1 -- "$PTHREADS" rejoin
+}
+
 a_constructor_may_wait_for_a_thread() {
 	PLUGIN=$PROGRAMS/plugin.so on 1 -- "$PTHREADS" plugin
 }
@@ -87,4 +91,5 @@ tap_run a_mutex_excludes_threads_and_ranks mutexes_can_be_recursive_checked_and_
 	so_is_a_mutex_that_was_lost_with_its_machine a_constructor_may_wait_for_a_thread \
 	a_flag_leaves_the_library_out_and_other_preloads_stay the_locks_and_atomics_of_cxx_work \
 	pointers_to_code_need_the_same_addresses they_work_with_the_address_sanitizer \
-	they_work_with_the_thread_sanitizer the_example_counts_every_item
+	they_work_with_the_thread_sanitizer the_example_counts_every_item \
+	a_process_that_has_left_holds_no_lock

@@ -81,21 +81,6 @@ static int call(int fd, unsigned long request, struct rdmaring_node_sync sync,
 		    why[0] ? why : strerror(-result));
 }
 
-static int locker_of(struct region *region)
-{
-	struct rdmaring_node_command open = { sizeof(open), .flags = RDMARING_NODE_OPEN_LOCKER };
-	int locker = region->locker, none = -1;
-
-	if (locker >= 0)
-		return locker;
-	locker = ioctl(region->fd, RDMARING_IOC_DSM_OPEN, &open);
-	if (locker < 0)
-		threads_die("cannot open a descriptor for the locks in the region: %m");
-	if (!atomic_compare_exchange_strong(&region->locker, &none, locker))
-		close(locker);
-	return region->locker;
-}
-
 int threads_lock(struct region *region, const volatile void *object, bool shared,
 		 struct deadline deadline)
 {
@@ -109,7 +94,7 @@ int threads_lock(struct region *region, const volatile void *object, bool shared
 	/* As in POSIX, a bad deadline is an error only if the lock is not free. */
 	do {
 		sync.timeout_ms = is_valid ? threads_ms_until(deadline) : 0;
-		result = call(locker_of(region), RDMARING_IOC_DSM_LOCK, sync, object);
+		result = call(threads_locker(region), RDMARING_IOC_DSM_LOCK, sync, object);
 	} while (result == -EINTR ||
 		 (result == -ETIMEDOUT && is_valid && threads_ms_until(deadline)));
 	if (result < 0)
@@ -153,7 +138,7 @@ void threads_unlock(struct region *region, const volatile void *object, bool mar
 	};
 
 	threads_note_release(object);
-	call(locker_of(region), RDMARING_IOC_DSM_UNLOCK, sync, object);
+	call(threads_locker(region), RDMARING_IOC_DSM_UNLOCK, sync, object);
 }
 
 void threads_renew(struct region *region, const void *object)

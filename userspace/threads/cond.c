@@ -30,6 +30,12 @@ struct waiting {
 	int error; /* of taking the mutex again */
 };
 
+/* A cancelled thread may have been woken already, so it passes that on. */
+static void pass_signal_on(void *cond)
+{
+	threads_wake(threads_region(cond), &((struct cond *)cond)->signals, 1);
+}
+
 /* It also runs if the thread is cancelled. */
 static void stop_waiting(void *argument)
 {
@@ -76,6 +82,19 @@ static int wait_with_proxy(pthread_cond_t *variable, pthread_mutex_t *mutex,
 	return waiting.error ?: error;
 }
 
+static int await_signal(struct region *region, struct cond *cond, uint32_t signals,
+			struct deadline deadline)
+{
+	int error;
+
+	pthread_cleanup_push(pass_signal_on, cond);
+	do {
+		error = threads_wait(region, &cond->signals, signals, deadline, true);
+	} while (error == EINTR);
+	pthread_cleanup_pop(false);
+	return error;
+}
+
 static int wait_in_region(struct region *region, struct cond *cond, pthread_mutex_t *mutex,
 			  struct deadline deadline)
 {
@@ -95,9 +114,7 @@ static int wait_in_region(struct region *region, struct cond *cond, pthread_mute
 		return error;
 	}
 	pthread_cleanup_push(stop_waiting, &waiting);
-	do {
-		error = threads_wait(region, &cond->signals, signals, deadline, true);
-	} while (error == EINTR);
+	error = await_signal(region, cond, signals, deadline);
 	pthread_cleanup_pop(true);
 	return waiting.error ?: error;
 }

@@ -67,6 +67,24 @@ void threads_release(struct holding *holding, bool mark)
 	free(holding);
 }
 
+void threads_forget(const struct region *region)
+{
+	lock_table();
+	for (int bucket = 0; bucket < BUCKETS; bucket++) {
+		for (struct holding **link = &buckets[bucket]; *link;) {
+			struct holding *holding = *link;
+
+			if (holding->region == region) {
+				*link = holding->next;
+				free(holding);
+			} else {
+				link = &holding->next;
+			}
+		}
+	}
+	unlock_table();
+}
+
 static struct holding *find_own_robust_mutex(int bucket)
 {
 	struct holding *holding;

@@ -5,6 +5,7 @@
  */
 #include <linux/rdmaring_dsm.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "hook.h"
@@ -56,8 +57,10 @@ static void describe(struct region *region, int fd, char *base, size_t size, siz
 	}
 	region->window_size = window_size;
 	region->size = size;
-	if (!size)
+	if (!size) {
 		close_locker(region);
+		threads_forget(region);
+	}
 	if ((uintptr_t)base < threads_lowest)
 		threads_lowest = (uintptr_t)base;
 	if (end > threads_highest)
@@ -80,17 +83,43 @@ static struct region *slot_for(const char *base)
 	return free_slot ?: &regions[slots_used++];
 }
 
-EXPORT void rdmaring_threads_set_region(int fd, void *base, size_t size, size_t window_size)
+static void lock_changes(void)
 {
 	NEXT(pthread_mutex_lock)(&changes);
-	describe(slot_for(base), fd, base, size, window_size);
+}
+
+static void unlock_changes(void)
+{
 	NEXT(pthread_mutex_unlock)(&changes);
+}
+
+EXPORT void rdmaring_threads_set_region(int fd, void *base, size_t size, size_t window_size)
+{
+	lock_changes();
+	describe(slot_for(base), fd, base, size, window_size);
+	unlock_changes();
+}
+
+/* The lock keeps fork(2) from copying a locker that the child would not know to close. */
+int threads_locker(struct region *region)
+{
+	struct rdmaring_node_command open = { sizeof(open), .flags = RDMARING_NODE_OPEN_LOCKER };
+
+	if (region->locker >= 0)
+		return region->locker;
+	lock_changes();
+	if (region->locker < 0)
+		region->locker = ioctl(region->fd, RDMARING_IOC_DSM_OPEN, &open);
+	if (region->locker < 0)
+		threads_die("cannot open a descriptor for the locks in the region: %m");
+	unlock_changes();
+	return region->locker;
 }
 
 /* With a copy of the locker, the child would keep the locks of a dead parent from passing on. */
 static void after_fork_in_child(void)
 {
-	changes = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	unlock_changes();
 	for (int slot = 0; slot < slots_used; slot++) {
 		if (regions[slot].size)
 			close_locker(&regions[slot]);
@@ -108,7 +137,7 @@ static __attribute__((constructor)) void load(void)
 	uint64_t base = variable("RDMARING_DSM_BASE"), size = variable("RDMARING_DSM_SIZE");
 	uint64_t slack = variable("RDMARING_DSM_NODES") * getpagesize();
 
-	pthread_atfork(NULL, NULL, after_fork_in_child);
+	pthread_atfork(lock_changes, unlock_changes, after_fork_in_child);
 	if (base && size)
 		describe(regions, variable("RDMARING_DSM_FD"), (char *)(uintptr_t)base, size,
 			 size + slack);

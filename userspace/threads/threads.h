@@ -62,6 +62,8 @@ struct region {
 extern _Atomic uintptr_t threads_lowest, threads_highest;
 
 struct region *threads_search(const volatile void *object);
+/* Returns the region's locker, which it opens at the first call. */
+int threads_locker(struct region *region);
 
 /* The region that has @object, or NULL. */
 static inline struct region *threads_region(const volatile void *object)
@@ -131,6 +133,8 @@ struct holding *threads_any(const void *object);
 struct holding *threads_add(struct region *region, void *object, bool is_mutex);
 /* Forgets and frees the holding, and unlocks its lock. */
 void threads_release(struct holding *holding, bool mark);
+/* Forgets all holdings in a region that the process has left, which has released their locks. */
+void threads_forget(const struct region *region);
 
 /* Two facts that glibc keeps in a mutex, where its static initializers and its init put them. */
 static inline int threads_mutex_type(const pthread_mutex_t *mutex)

@@ -4,6 +4,7 @@
  * check what POSIX promises. With RANK, it joins a region of two nodes by itself.
  */
 #include <dlfcn.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -272,6 +273,29 @@ static void start_waiter(struct task *task, pthread_cond_t *cond)
 	lock();
 }
 
+/* For the variable's home, whose signal never sleeps. All threads share one CPU from here on. */
+static void signal_past_a_cancelled_waiter(void)
+{
+	struct task first, second;
+	cpu_set_t here = {};
+
+	CPU_SET(sched_getcpu(), &here);
+	CHECK_OK(sched_setaffinity(0, sizeof(here), &here));
+	start_waiter(&first, &shared->cond);
+	unlock();
+	usleep(BRIEF_MS * 200);
+	start_waiter(&second, &shared->cond);
+	usleep(BRIEF_MS * 200);
+	shared->copy = 0;
+	/* The first gets no CPU to notice this before the signal has left. */
+	CHECK_EQ(pthread_setschedparam(first.thread, SCHED_IDLE, &(struct sched_param){}), 0);
+	CHECK_EQ(pthread_cancel(first.thread), 0);
+	CHECK_EQ(pthread_cond_signal(&shared->cond), 0);
+	unlock();
+	CHECK_EQ(pthread_join(first.thread, NULL), 0);
+	task_finish(&second);
+}
+
 static void cond(void)
 {
 	static pthread_cond_t outside = PTHREAD_COND_INITIALIZER;
@@ -285,6 +309,9 @@ static void cond(void)
 		CHECK_EQ(pthread_cond_init(&shared->cond, &attributes), 0);
 	meet();
 	run_everywhere(take_turns, nodes * THREADS * ROUNDS / 4);
+	for (int round = 0; !rank && round < 3; round++)
+		signal_past_a_cancelled_waiter();
+	meet();
 	if (rank != 1)
 		return;
 
@@ -371,6 +398,15 @@ static void c11(void)
 	}
 }
 
+static void rejoin(void)
+{
+	init_mutex(PTHREAD_MUTEX_RECURSIVE, PTHREAD_MUTEX_STALLED);
+	lock();
+	rdmaring_dsm_leave(dsm);
+	dsm = CHECK_PTR(rdmaring_dsm_join(NULL));
+	CHECK_EQ(pthread_mutex_unlock(&shared->mutex), EPERM);
+}
+
 static void plugin(void)
 {
 	CHECK_PTR(dlopen(getenv("PLUGIN"), RTLD_NOW));
@@ -409,7 +445,8 @@ int main(int argc, char **argv)
 	} cases[] = { CASE(mutex),	 CASE(mutex_types), CASE(robust_mutex),
 		      CASE(dead_holder), CASE(rwlock),	    CASE(cond),
 		      CASE(semaphore),	 CASE(c11),	    CASE(barrier_and_once),
-		      CASE(in_an_array), CASE(plugin),	    CASE(lost_machine) };
+		      CASE(in_an_array), CASE(plugin),	    CASE(lost_machine),
+		      CASE(rejoin) };
 	struct rdmaring_dsm_options options = { sizeof(options), .nodes = 2,
 						.region_size = 1 << 20 };
 
