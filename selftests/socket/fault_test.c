@@ -98,8 +98,9 @@ static bool move_and_close(void)
 	return moved;
 }
 
+/* On siw, whose links are TCP connections too, a move has over 500 allocations to fail in turn. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 900
+#define TEST_TIMEOUT_DEFAULT 2000
 
 TEST(each_fault_in_a_call_leaves_tcp_working)
 {
